@@ -1,0 +1,27 @@
+"""Finding a channel or column by the name that a user typed."""
+
+from collections.abc import Collection
+
+from edgefs.errors import InputError, listing, nearest
+
+
+def matching(name: str, known: Collection[str]) -> list[str]:
+    """The known names that `name` stands for: itself, else in another letter case, else as the ending of a path."""
+    if name in known:
+        return [name]
+    wanted = name.casefold()
+    return (
+        [other for other in known if other.casefold() == wanted]
+        or [other for other in known if other.endswith("/" + name)]
+        or [other for other in known if other.casefold().endswith("/" + wanted)]
+    )
+
+
+def resolve(name: str, known: Collection[str], kind: str = "channel") -> str:
+    """The one known name that `name` stands for."""
+    found = matching(name, known)
+    if not found:
+        raise InputError(f"There is no {kind} {name!r}. Nearest: {nearest(name, known)}.")
+    if len(found) > 1:
+        raise InputError(f"{name!r} fits several {kind}s: {listing(found)}. Give the whole name.")
+    return found[0]

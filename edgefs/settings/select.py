@@ -1,0 +1,44 @@
+"""What a selection is asked to do, on the command line or in a task."""
+
+from edgefs.settings.section import Section
+from edgefs.units import parse_duration, parse_size
+
+
+class SelectOptions(Section, frozen=True):
+    """The options of `edgefs select`, spelled as on the command line with `_` for `-`."""
+
+    label: str | None = None
+    window: str | None = None
+    until: str | None = None
+    frame: str | None = None
+    hop: str | None = None
+    classes: tuple[str, ...] = ()
+    bins: str | None = None
+    group: str | None = None
+    devices: str | None = None
+    sensor: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    max_features: int | None = None
+    max_sensors: int | None = None
+    max_cost: float | None = None
+    max_flash: str | None = None
+    max_ram: str | None = None
+    optimizer: str = "bcnrbo"
+    param: tuple[str, ...] = ()
+    population: int | None = None
+    iterations: int | None = None
+    as_published: bool = False
+    model: str = "auto"
+    seed: int = 0
+    time_limit: str | None = None
+    jobs: int | None = None
+    push: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for duration in (self.window, self.hop, self.time_limit, None if self.frame == "none" else self.frame):
+            if duration is not None:
+                parse_duration(duration)
+        for size in (self.max_flash, self.max_ram):
+            if size is not None:
+                parse_size(size)
