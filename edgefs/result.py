@@ -1,0 +1,140 @@
+"""result.json: what a selection kept, and the evidence for it. docs/evidence.md describes each field."""
+
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from edgefs.errors import InputError
+
+FORMAT = 1
+RESULT_FILE = "result.json"
+MODEL_FILE = "model.onnx"
+REPORT_FILE = "report.html"
+BYTES_PER_VALUE = 4
+
+Verdict: TypeAlias = Literal["proven", "unproven"]
+
+
+class Score(msgspec.Struct, kw_only=True):
+    balanced_accuracy: float
+    accuracy: float
+    frames: int
+
+
+class Holdout(Score, kw_only=True):
+    """Results on frames that no ranking, scaler, search or choice of model had seen."""
+
+    interval: tuple[float, float]  # 95%, of the balanced accuracy
+    chance: float
+    p_value: float
+    episodes: int  # the independent pieces of evidence; rows, in a table of independent rows
+    recall: dict[str, float]
+    confusion: list[list[int]]  # [true][predicted], in the order of `classes`
+    unanswered: int  # frames with too little data for a label; they count as wrong
+    false_alarms_per_day: float | None  # runs of another label during `normal_class`; None for a table
+
+
+class Choice(msgspec.Struct, kw_only=True):
+    """One subset with its model's evidence."""
+
+    features: list[str]
+    channels: list[str]
+    sensors: list[str]
+    cost: float
+    holdout: Holdout
+    verdict: Verdict
+    reasons: list[str]  # why it is unproven, each with what to record next
+    notes: list[str]  # what a reader should know even of a proven model
+    model: str
+    model_bytes: int
+
+
+class Sensor(msgspec.Struct, kw_only=True):
+    name: str
+    channels: list[str]
+    cost: float
+    bytes_per_day: float | None  # at BYTES_PER_VALUE a reading; None for a table
+    chosen: float  # the share of `search.resamples` that kept it
+    stand_ins: list[str]  # dropped sensors that could replace this kept one, best first
+
+
+class Search(msgspec.Struct, kw_only=True):
+    refined: bool  # False: the optimizer ran as published
+    scorer: str
+    rows: int  # frames that the shipped model's search used, at most `data.frames`
+    resamples: int
+    history: list[tuple[int, float]]  # (masks scored, best cost); the search's own cost, which is no accuracy
+    stopped: str | None  # why it ended early, if it did
+
+
+class Stretch(msgspec.Struct, kw_only=True, array_like=True):
+    """Neighbouring frames with the same label and role. Microseconds, or row numbers in a table."""
+
+    recording: int
+    start: int
+    end: int
+    label: int  # index into `classes`
+    rotation: int | None  # the rotation that held it out
+    fold: int | None  # its fold in the shipped model's search
+
+
+class Data(msgspec.Struct, kw_only=True):
+    """What the selection learned from. Times are None for a table."""
+
+    source: str
+    start_us: int | None
+    end_us: int | None
+    frames: int
+    class_frames: dict[str, int]
+    class_episodes: dict[str, int]
+    recordings: list[str]
+    groups: list[str]
+    rotations: int  # 1: the shipped model is the one that was scored
+    method: str  # how `holdout` was measured, in a sentence
+    timeline: list[Stretch]
+
+
+class Result(Choice, kw_only=True):
+    format: int = FORMAT
+    label: str
+    classes: list[str]
+    normal_class: str
+    frame: str | None
+    hop: str | None
+    candidates: int
+    dropped: list[str]  # channels that the search could use and did not
+    excluded: dict[str, str]  # channels that it could not use, with the reason
+    all_features: Score
+    all_sensors: list[Sensor]  # kept and dropped
+    front: list[Choice]  # by rising cost; `edgefs export --point N` counts from 1
+    optimizer: str
+    seed: int
+    evaluations: int
+    search: Search
+    data: Data
+    command: str
+    created: str
+    seconds: float
+
+    @classmethod
+    def load(cls, folder: Path) -> "Result":
+        path = folder / RESULT_FILE
+        try:
+            content = path.read_bytes()
+            if (found := msgspec.json.decode(content, type=_Versioned).format) > FORMAT:
+                raise InputError(f"{path} has format {found}, and this edgefs reads up to {FORMAT}; upgrade edgefs.")
+            return msgspec.json.decode(content, type=cls)
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {path}: {error.strerror}. A model is a folder from `edgefs select`."
+            ) from None
+        except msgspec.DecodeError as error:
+            raise InputError(f"{path} is damaged ({error}); run `edgefs select` again.") from None
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+class _Versioned(msgspec.Struct):
+    format: int
