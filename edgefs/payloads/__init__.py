@@ -1,0 +1,7 @@
+"""MQTT messages into readings. The daemon and the agent share this, so their channel names agree."""
+
+from edgefs.payloads.clock import EARLIEST_US
+from edgefs.payloads.decoded import Batch, Decoded, Hint, Row
+from edgefs.payloads.decoder import Decoder
+
+__all__ = ["EARLIEST_US", "Batch", "Decoded", "Decoder", "Hint", "Row"]
