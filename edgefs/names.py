@@ -1,6 +1,8 @@
 """Finding a channel or column by the name that a user typed."""
 
+import re
 from collections.abc import Collection
+from fnmatch import translate
 
 from edgefs.errors import InputError, listing, nearest
 
@@ -25,3 +27,9 @@ def resolve(name: str, known: Collection[str], kind: str = "channel") -> str:
     if len(found) > 1:
         raise InputError(f"{name!r} fits several {kind}s: {listing(found)}. Give the whole name.")
     return found[0]
+
+
+def globbed(glob: str, known: Collection[str]) -> list[str]:
+    """The known names that a shell-style pattern matches, whole or as the ending of a path."""
+    pattern = re.compile(f"(?:.*/)?{translate(glob)}", re.IGNORECASE)
+    return [glob] if glob in known else [name for name in known if pattern.match(name)] or matching(glob, known)
