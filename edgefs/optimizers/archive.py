@@ -1,0 +1,41 @@
+"""The subsets that no other beats in both size and cost."""
+
+import math
+from bisect import bisect_left, bisect_right
+from typing import Generic, TypeVar
+
+Member = TypeVar("Member")
+
+
+class Archive(Generic[Member]):
+    """Non-dominated members in three parallel lists: sizes rise and costs fall. A tie keeps the earlier member."""
+
+    def __init__(self) -> None:
+        self.sizes: list[float] = []
+        self.costs: list[float] = []
+        self.members: list[Member] = []
+
+    def bound(self, size: float) -> float:
+        """The cost that a newcomer of this size has to beat."""
+        smaller = bisect_right(self.sizes, size)
+        return self.costs[smaller - 1] if smaller else math.inf
+
+    def offer(self, size: float, cost: float, member: Member) -> None:
+        if self.members and cost >= self.bound(size):
+            return
+        first = last = bisect_left(self.sizes, size)
+        while last < len(self.costs) and self.costs[last] >= cost:
+            last += 1
+        self.sizes[first:last], self.costs[first:last], self.members[first:last] = [size], [cost], [member]
+
+    def crowding(self) -> list[float]:
+        """Each member's crowding distance (Deb et al. 2002): the gap between its neighbours, infinite at the ends."""
+        distances = [math.inf] * len(self.members)
+        for i in range(1, len(distances) - 1):
+            distances[i] = sum((axis[i + 1] - axis[i - 1]) / (axis[-1] - axis[0]) for axis in (self.sizes, self.costs))
+        return distances
+
+    def compromise(self) -> Member:
+        """The inner member with the most room around it, the smaller on a tie; if there is none, the cheapest."""
+        inner = self.crowding()[1:-1]
+        return self.members[1 + inner.index(max(inner)) if inner else -1]

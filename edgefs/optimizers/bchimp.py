@@ -1,0 +1,115 @@
+"""BChimp1 and BChimp2.
+
+Ayeche, Alti 2023, "Efficient Feature Selection in High Dimensional Data Based on Enhanced Binary Chimp Optimization
+Algorithms and Machine Learning", which builds on Khishe, Mosavi 2020, "Chimp Optimization Algorithm".
+
+Our readings:
+- The leaders are the four best different masks ever scored. They change only between generations.
+- Eq. 9-12 take an absolute value that the original algorithm does not have. With it BChimp2 keeps most features, far
+  from the reduction that the paper reports, so we drop it.
+- BChimp1 joins leader and step with OR, as printed. It therefore cannot lose a feature that all four leaders have.
+- All four groups share Eq. 6's p, and Eq. 5 falls linearly, as printed.
+- The paper does not say which map it ran. Logistic is the default, stepped once per iteration.
+- BChimp2 compares its sigmoid with a random number (Eq. 32), not with the 0.5 that the prose mentions.
+
+Extension, not in the paper: BChimp1's `step="xor"` joins with XOR, which can also remove a feature.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from edgefs.compiled import kernel
+from edgefs.optimizers.base import Masks, Optimizer, Steps
+from edgefs.optimizers.chaos import MapName, chaos
+from edgefs.optimizers.params import Params
+from edgefs.optimizers.stream import Stream, uniform
+
+_LEADERS = 4
+
+
+class BChimpParams(Params, frozen=True):
+    map: MapName = "logistic"
+
+
+class BChimp1Params(BChimpParams, frozen=True):
+    step: Literal["or", "xor"] = "or"
+
+
+class _BChimp(Optimizer[BChimpParams]):
+    Params = BChimpParams
+    least_population = _LEADERS
+    population = 10
+    iterations = 100
+    rho = 1.0
+
+    @abstractmethod
+    def _move(self, masks: Masks, leaders: Masks, step: tuple[float, ...]) -> None: ...
+
+    def _run(self) -> Steps:
+        masks = self._first_masks()
+        costs = yield masks, None
+        best: dict[bytes, float] = {}
+        for s, m in zip(self._progress(), chaos(self.params.map, self._stream), strict=False):
+            for mask, cost in zip(masks, costs.tolist(), strict=True):
+                best.setdefault(mask.tobytes(), cost)
+            ranked = sorted(best, key=best.__getitem__)[:_LEADERS]
+            best = {mask: best[mask] for mask in ranked}
+            leaders = np.frombuffer(b"".join(ranked + ranked[-1:] * (_LEADERS - len(ranked))), np.bool_)
+            root = s ** (1 / 3)
+            self._move(
+                masks, leaders.reshape(_LEADERS, -1), (m, 2 - 2 * s, 1.95 - 2 * root, 2.5 - 2 * s**3, 2 * root + 0.5)
+            )
+            costs = yield masks, best[ranked[-1]] if len(ranked) == _LEADERS else None
+
+
+class BChimp1(_BChimp):
+    name = "bchimp1"
+    Params = BChimp1Params
+    params: BChimp1Params
+    stronger: ClassVar[Mapping[str, object]] = {"step": "xor"}
+
+    def _move(self, masks: Masks, leaders: Masks, step: tuple[float, ...]) -> None:
+        _follow_one(masks, leaders, step, self.params.step == "xor", self._stream)
+
+
+class BChimp2(_BChimp):
+    name = "bchimp2"
+
+    def _move(self, masks: Masks, leaders: Masks, step: tuple[float, ...]) -> None:
+        _follow_all(masks, leaders, step, self._stream)
+
+
+@kernel()
+def _stride(k: int, leader: bool, own: bool, step: tuple[float, ...], stream: Stream) -> float:
+    """A * |C * leader - m * own| for leader k."""
+    m, f, q_front, q_back, p = step
+    a = 2 * f * (q_front if k < 2 else q_back) * uniform(stream) - f
+    return a * abs(2 * p * uniform(stream) * leader - m * own)
+
+
+@kernel()
+def _fires(z: float, stream: Stream) -> bool:
+    return 1 / (1 + math.exp(-10 * (min(max(z, -30.0), 30.0) - 0.5))) >= uniform(stream)
+
+
+@kernel()
+def _follow_one(masks: Masks, leaders: Masks, step: tuple[float, ...], xor: bool, stream: Stream) -> None:
+    for i in range(len(masks)):
+        for j in range(masks.shape[1]):
+            k = int(uniform(stream) * _LEADERS)
+            fired = _fires(_stride(k, leaders[k, j], masks[i, j], step, stream), stream)
+            masks[i, j] = leaders[k, j] ^ fired if xor else leaders[k, j] | fired
+
+
+@kernel()
+def _follow_all(masks: Masks, leaders: Masks, step: tuple[float, ...], stream: Stream) -> None:
+    for i in range(len(masks)):
+        for j in range(masks.shape[1]):
+            total = 0.0
+            for k in range(_LEADERS):
+                total += leaders[k, j] - _stride(k, leaders[k, j], masks[i, j], step, stream)
+            masks[i, j] = _fires(total / _LEADERS, stream)  # Eq. 32

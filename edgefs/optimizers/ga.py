@@ -1,0 +1,51 @@
+"""A genetic algorithm (Holland 1975, "Adaptation in Natural and Artificial Systems"), as a baseline.
+
+The papers say little about theirs, so this is a common form:
+- Each parent is the better of two agents drawn at random.
+- With probability `crossover` a child takes each bit from either parent; otherwise it copies the first.
+- Each bit then flips with probability `mutation`, by default one over the width.
+- The best of parents and children together form the next generation.
+"""
+
+import numpy as np
+
+from edgefs.compiled import kernel
+from edgefs.optimizers.base import Masks, Optimizer, Steps, fittest
+from edgefs.optimizers.params import Params, Share
+from edgefs.optimizers.stream import Stream, uniform
+
+
+class GaParams(Params, frozen=True):
+    crossover: Share = 0.8
+    mutation: Share | None = None
+
+
+class GA(Optimizer[GaParams]):
+    name = "ga"
+    Params = GaParams
+    least_population = 2
+
+    def _run(self) -> Steps:
+        mutation = 1 / self.width if self.params.mutation is None else self.params.mutation
+        children = self._first_masks()
+        costs = yield children, None
+        parents = children[:0], np.empty(0)
+        for _ in self._progress():
+            parents = fittest(self.population, parents, (children, costs))
+            _breed(children, parents[0], self.params.crossover, mutation, self._stream)
+            costs = yield children, parents[1][-1]
+
+
+@kernel()
+def _breed(children: Masks, parents: Masks, crossover: float, mutation: float, stream: Stream) -> None:
+    """The parents stand best first, so the lower index wins a tournament."""
+    count, width = parents.shape
+    for i in range(count):
+        first = int(min(uniform(stream), uniform(stream)) * count)
+        second = int(min(uniform(stream), uniform(stream)) * count)
+        crosses = uniform(stream) < crossover
+        for j in range(width):
+            bit = parents[first, j]
+            if crosses:
+                bit ^= (bit ^ parents[second, j]) & (uniform(stream) < 0.5)
+            children[i, j] = bit ^ (uniform(stream) < mutation)

@@ -1,0 +1,25 @@
+"""The eight transfer functions, which turn a real number into a probability.
+
+Mirjalili, Lewis 2013, "S-shaped versus V-shaped transfer functions for binary Particle Swarm Optimization".
+"""
+
+import math
+
+from edgefs.compiled import kernel
+
+TRANSFERS = ("s1", "s2", "s3", "s4", "v1", "v2", "v3", "v4")
+_S_SLOPES = (2.0, 1.0, 1 / 2, 1 / 3)
+
+
+@kernel()
+def transfer(index: int, z: float) -> float:
+    """The value at z of the function TRANSFERS[index]."""
+    if index < 4:
+        return 1 / (1 + math.exp(-z * _S_SLOPES[index]))
+    if index == 4:
+        return abs(math.erf(z * math.sqrt(math.pi) / 2))
+    if index == 5:
+        return abs(math.tanh(z))
+    if index == 6:
+        return abs(z) / math.sqrt(1 + z * z)
+    return abs(2 / math.pi * math.atan(z * math.pi / 2))
