@@ -1,0 +1,1 @@
+"""The whole loop on one machine: an embedded broker and a simulated pump."""

@@ -1,0 +1,160 @@
+"""The four messages as bytes: little-endian, with every field at a fixed, aligned offset."""
+
+import struct
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from edgefs.protocol.topics import MAX_DEVICE_ID
+
+VERSION = 1
+MAX_CHUNK_BYTES = 65_536
+MAX_CHUNKS_PER_REQUEST = 16
+MAX_DETAIL_BYTES = 128
+
+_MANIFEST = struct.Struct(f"<4sIQB1x6s32s{MAX_DEVICE_ID}s")
+_REQUEST = struct.Struct("<4sIQII")
+_CHUNK = struct.Struct("<4sIQ")
+_REPORT = struct.Struct("<4sBBBBIIQQQ6s2x")
+MANIFEST_BYTES = _MANIFEST.size
+OFFER_BYTES = MANIFEST_BYTES + 64
+
+
+class Format(IntEnum):
+    ONNX = 1
+    BLOB = 2
+
+
+class Problem(IntEnum):
+    """Why a device does not run a model that it was offered."""
+
+    NONE = 0
+    MALFORMED = 1
+    SIGNATURE = 2
+    TARGET = 3
+    SEQUENCE = 4
+    FORMAT = 5
+    SIZE = 6
+    HASH = 7
+    STORAGE = 8
+    LOAD = 9
+    SELF_TEST = 10
+    RUN = 11
+
+
+MODEL_FAULTS = frozenset({Problem.LOAD, Problem.SELF_TEST, Problem.RUN})
+_MEANINGS: dict[int, str] = {
+    Problem.MALFORMED: "the offer is malformed or of a newer protocol",
+    Problem.SIGNATURE: "the signature is not from a key that the device trusts",
+    Problem.TARGET: "the model was signed for another device",
+    Problem.SEQUENCE: "the offer is older than one that the device has taken",
+    Problem.FORMAT: "the device does not take this format",
+    Problem.SIZE: "the model is too large for the device",
+    Problem.HASH: "the model's bytes are not the signed ones",
+    Problem.STORAGE: "the device could not store the model",
+    Problem.LOAD: "the model does not load",
+    Problem.SELF_TEST: "the model failed its self-test",
+    Problem.RUN: "the model failed while running",
+}
+
+
+def explain(problem: int, detail: str = "") -> str:
+    return _MEANINGS.get(problem, f"problem {problem}") + (f" ({detail})" if detail else "")
+
+
+class MalformedError(ValueError):
+    """The bytes are not this message in this version of the protocol."""
+
+
+def _header(letter: bytes) -> bytes:
+    return b"EF" + letter + bytes([VERSION])
+
+
+def _unpack(layout: struct.Struct, letter: bytes, message: bytes) -> tuple[Any, ...]:
+    if len(message) < layout.size or message[:4] != _header(letter):
+        raise MalformedError
+    return layout.unpack_from(message)[1:]
+
+
+class Manifest(NamedTuple):
+    """The signed part of an offer."""
+
+    size: int
+    sequence: int
+    format: int
+    model: str
+    sha256: bytes
+    target: str
+
+    def encode(self) -> bytes:
+        return _MANIFEST.pack(_header(b"O"), *self[:3], bytes.fromhex(self.model), self.sha256, self.target.encode())
+
+    @classmethod
+    def decode(cls, offer: bytes) -> "Manifest":
+        size, sequence, format_, model, sha256, target = _unpack(_MANIFEST, b"O", offer)
+        return cls(size, sequence, format_, model.hex(), sha256, target.rstrip(b"\0").decode("ascii", "replace"))
+
+
+class Request(NamedTuple):
+    """A device asks for up to `chunks` chunks of `chunk_bytes` each, from `offset` on."""
+
+    offset: int
+    sequence: int
+    chunk_bytes: int
+    chunks: int
+
+    def encode(self) -> bytes:
+        return _REQUEST.pack(_header(b"Q"), *self)
+
+    @classmethod
+    def decode(cls, message: bytes) -> "Request":
+        return cls(*_unpack(_REQUEST, b"Q", message))
+
+    def answer(self, payload: bytes) -> list["Chunk"]:
+        size = max(1, min(self.chunk_bytes, MAX_CHUNK_BYTES))
+        offsets = range(self.offset, len(payload), size)[: min(self.chunks, MAX_CHUNKS_PER_REQUEST)]
+        return [Chunk(offset, self.sequence, payload[offset : offset + size]) for offset in offsets]
+
+
+class Chunk(NamedTuple):
+    offset: int
+    sequence: int
+    data: bytes
+
+    def encode(self) -> bytes:
+        return _CHUNK.pack(_header(b"C"), self.offset, self.sequence) + self.data
+
+    @classmethod
+    def decode(cls, message: bytes) -> "Chunk":
+        offset, sequence = _unpack(_CHUNK, b"C", message)
+        return cls(offset, sequence, message[_CHUNK.size :])
+
+
+class Report(NamedTuple):
+    """What a device can take, what it runs, and its latest problem."""
+
+    onnx_version: int = 0
+    blob_version: int = 0
+    problem: int = Problem.NONE
+    inputs_stale: bool = False
+    slot_bytes: int = 0
+    ram_bytes: int = 0
+    highest_sequence: int = 0
+    running_sequence: int = 0
+    problem_sequence: int = 0
+    model: str | None = None
+    detail: str = ""
+
+    def encode(self) -> bytes:
+        fixed = _REPORT.pack(_header(b"R"), *self[:9], bytes.fromhex(self.model or ""))
+        return fixed + self.detail.encode()[:MAX_DETAIL_BYTES]
+
+    @classmethod
+    def decode(cls, message: bytes) -> "Report":
+        *numbers, model = _unpack(_REPORT, b"R", message)
+        detail = message[_REPORT.size :][:MAX_DETAIL_BYTES].decode(errors="ignore")
+        report = cls(*numbers)
+        return report._replace(
+            inputs_stale=bool(report.inputs_stale),
+            model=model.hex() if report.running_sequence else None,
+            detail=detail,
+        )
