@@ -1,0 +1,196 @@
+"""A fitted model as standard ONNX operators, and back.
+
+These replace skl2onnx's stock converters, whose kNN is slow, whose SVM gives no probabilities and whose ties fall
+by rounding. Each array is an initializer named `<form>.<field>`, so that the firmware blob can be made from any
+model file without scikit-learn. Those names are part of the model format.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+from edgefs.errors import InputError
+from edgefs.export import forms
+from edgefs.export.forms import Fitted
+
+OPSETS = {"": 17, "ai.onnx.ml": 3}
+IR_VERSION = 8
+
+
+class _Graph:
+    """Writes into a skl2onnx container. Methods return the name of what they made."""
+
+    def __init__(self, container: Any) -> None:
+        self.container = container
+
+    def constant(self, value: ArrayLike, name: str = "") -> str:
+        name = name or f"c{len(self.container.initializers)}"
+        # Not add_initializer, which merges equal arrays and so loses their names.
+        self.container.initializers.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def field(self, form: object, name: str) -> str:
+        return self.constant(getattr(form, name), f"{type(form).__name__}.{name}")
+
+    def op(self, operator: str, *inputs: str, outputs: Sequence[str] = (), **attributes: Any) -> str:
+        name = f"{operator}{len(self.container.nodes)}"
+        domain = "ai.onnx.ml" if operator.startswith("Tree") else ""
+        outputs = list(outputs or [name])
+        self.container.add_node(operator, list(inputs), outputs, domain, OPSETS[domain], name, **attributes)
+        return outputs[0]
+
+    def shares(self, votes: str) -> str:
+        return self.op("Div", votes, self.op("ReduceSum", votes, self.constant([1])))
+
+    def layer(self, values: str, form: object, prefix: str = "") -> str:
+        return self.op("Gemm", values, self.field(form, prefix + "weights"), self.field(form, prefix + "biases"))
+
+
+def _scaled(graph: _Graph, scaling: forms.Scaling, x: str) -> str:
+    z = graph.op("Mul", graph.op("Sub", x, graph.field(scaling, "offset")), graph.field(scaling, "scale"))
+    z = graph.op("Where", graph.op("IsNaN", z), graph.constant(np.float32(0)), z)
+    return graph.op("Clip", z, graph.constant(np.float32(-forms.LIMIT)), graph.constant(np.float32(forms.LIMIT)))
+
+
+def _distances(graph: _Graph, form: forms.Neighbours | forms.Kernels, z: str) -> str:
+    grid = graph.op("Floor", graph.op("Mul", z, graph.constant(np.float32(forms.GRID))))
+    points = graph.op("Cast", grid, to=TensorProto.DOUBLE)
+    rows = graph.op("Cast", graph.field(form, "rows"), to=TensorProto.DOUBLE)
+    row_lengths = graph.op("ReduceSumSquare", rows, axes=[1], keepdims=0)
+    crossed = graph.op("Gemm", points, rows, row_lengths, alpha=-2.0, transB=1)
+    return graph.op("Add", crossed, graph.op("ReduceSumSquare", points, axes=[1]))
+
+
+def _neighbours(graph: _Graph, form: forms.Neighbours, z: str) -> str:
+    distances = _distances(graph, form, z)
+    nearest = graph.op("TopK", distances, graph.field(form, "count"), outputs=["nearest", "nearest_rows"], largest=0)
+    reach = graph.op("ReduceMax", nearest, axes=[1])
+    voters = graph.op("Cast", graph.op("LessOrEqual", distances, reach), to=TensorProto.FLOAT)
+    labels = graph.op("Cast", graph.field(form, "labels"), to=TensorProto.INT64)
+    membership = graph.op("Gather", graph.constant(np.eye(len(form.weights), dtype=np.float32)), labels)
+    weights = graph.op("Cast", graph.field(form, "weights"), to=TensorProto.FLOAT)
+    return graph.shares(graph.op("Mul", graph.op("MatMul", voters, membership), weights))
+
+
+def _kernels(graph: _Graph, form: forms.Kernels, z: str) -> str:
+    distances = graph.op("Cast", _distances(graph, form, z), to=TensorProto.FLOAT)
+    return graph.op(
+        "Softmax", graph.layer(graph.op("Exp", graph.op("Mul", distances, graph.field(form, "decay"))), form)
+    )
+
+
+def _gaussians(graph: _Graph, form: forms.Gaussians, z: str) -> str:
+    centred = graph.op("Sub", z, graph.field(form, "means"))
+    white = graph.op("Mul" if form.independent else "MatMul", centred, graph.field(form, "whitening"))
+    lengths = graph.op("Transpose", graph.op("ReduceSumSquare", white, axes=[2], keepdims=0))
+    return graph.op("Softmax", graph.op("Sub", graph.field(form, "biases"), lengths))
+
+
+def _network(graph: _Graph, form: forms.Network, z: str) -> str:
+    if form.hidden_weights is not None:
+        z = graph.op("Relu", graph.layer(z, form, "hidden_"))
+    return graph.op("Softmax", graph.layer(z, form))
+
+
+def _trees(graph: _Graph, form: forms.Trees, z: str) -> str:
+    """A tree's nodes are its root and then its splits' children in order. A regressor sums their votes as they are."""
+    sizes = 2 * np.diff(form.roots, append=len(form.features)) + 1
+    nodes = np.insert(form.children.ravel(), 2 * form.roots, form.roots)
+    tree_ids = np.repeat(np.arange(len(sizes)), sizes)
+    node_ids = np.concatenate([np.arange(size) for size in sizes])
+    is_split, split = nodes >= 0, nodes.clip(0)
+    first_child = 2 * (split - form.roots[tree_ids]) + 1
+    leaves = np.flatnonzero(~is_split)
+    votes = form.votes[~nodes[leaves]]
+    voter, target = np.nonzero(votes)
+    attributes = {
+        "nodes_treeids": tree_ids,
+        "nodes_nodeids": node_ids,
+        "nodes_modes": np.where(is_split, "BRANCH_LEQ", "LEAF"),
+        "nodes_featureids": form.features[split] * is_split,
+        "nodes_values": form.thresholds[split] * is_split,
+        "nodes_truenodeids": first_child * is_split,
+        "nodes_falsenodeids": (first_child + 1) * is_split,
+        "target_treeids": tree_ids[leaves[voter]],
+        "target_nodeids": node_ids[leaves[voter]],
+        "target_ids": target,
+        "target_weights": votes[voter, target].astype(np.float32),
+    }
+    lists = {name: values.tolist() for name, values in attributes.items()}
+    return graph.shares(graph.op("TreeEnsembleRegressor", z, n_targets=form.votes.shape[1], **lists))
+
+
+_WRITERS: dict[type, Any] = {
+    forms.Trees: _trees,
+    forms.Neighbours: _neighbours,
+    forms.Gaussians: _gaussians,
+    forms.Network: _network,
+    forms.Kernels: _kernels,
+}
+
+
+def write(fitted: Fitted, class_names: Sequence[str]) -> onnx.ModelProto:
+    """The model with input `features` and outputs `label` and `probabilities`, a column per class name."""
+    from skl2onnx import convert_sklearn, update_registered_converter
+    from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+
+    def parse(scope: Any, model: Fitted, inputs: list[Any], custom_parsers: object = None) -> list[Any]:
+        operator = scope.declare_local_operator("EdgefsFitted", model)
+        operator.inputs = inputs
+        operator.outputs = [
+            scope.declare_local_variable("label", StringTensorType([None])),
+            scope.declare_local_variable("probabilities", FloatTensorType([None, len(class_names)])),
+        ]
+        return operator.outputs
+
+    def convert(scope: Any, operator: Any, container: Any) -> None:
+        graph = _Graph(container)
+        seen = _WRITERS[type(fitted.form)](graph, fitted.form, _scaled(graph, fitted.scaling, "features"))
+        columns = graph.constant(np.eye(len(class_names), dtype=np.float32)[fitted.classes], "Fitted.columns")
+        best = graph.op("ArgMax", graph.op("MatMul", seen, columns, outputs=["probabilities"]), axis=1, keepdims=0)
+        graph.op("Gather", graph.constant(np.array(class_names, object)), best, outputs=["label"])
+
+    update_registered_converter(Fitted, "EdgefsFitted", lambda operator: None, convert)
+    inputs = [("features", FloatTensorType([None, len(fitted.scaling.offset)]))]
+    model = convert_sklearn(
+        fitted, fitted.kind, inputs, target_opset=OPSETS, custom_parsers={Fitted: parse}, model_optim=False
+    )
+    del model.opset_import[:]
+    model.opset_import.extend(helper.make_opsetid(*opset) for opset in OPSETS.items())
+    model.ir_version = IR_VERSION
+    return model
+
+
+def _read_trees(node: onnx.NodeProto) -> forms.Trees:
+    given = {attribute.name: np.array(helper.get_attribute_value(attribute)) for attribute in node.attribute}
+    is_split, is_root = given["nodes_modes"] != b"LEAF", given["nodes_nodeids"] == 0
+    votes = np.zeros((len(is_split), given["n_targets"]), np.uint8)
+    voters = np.flatnonzero(is_root)[given["target_treeids"]] + given["target_nodeids"]
+    votes[voters, given["target_ids"]] = given["target_weights"]
+    distinct, cast = np.unique(votes[~is_split], axis=0, return_inverse=True)
+    nodes = np.cumsum(is_split) - 1
+    nodes[~is_split] = ~cast.ravel()
+    thresholds = given["nodes_values"][is_split].astype(np.float32)
+    features = given["nodes_featureids"][is_split]
+    return forms.Trees(nodes[is_root], features, thresholds, nodes[~is_root].reshape(-1, 2), distinct)
+
+
+def read(onnx_bytes: bytes) -> Fitted:
+    """The model that `write` was given."""
+    graph = onnx.load_from_string(onnx_bytes).graph
+    arrays: dict[str, dict[str, Any]] = defaultdict(dict)
+    for tensor in graph.initializer:
+        owner, _, field = tensor.name.partition(".")
+        arrays[owner][field] = numpy_helper.to_array(tensor)
+    found = [form(**arrays[form.__name__]) for form in get_args(forms.Form) if form.__name__ in arrays]
+    found += [_read_trees(node) for node in graph.node if node.op_type == "TreeEnsembleRegressor"]
+    if len(found) != 1 or not arrays.keys() >= {"Scaling", "Fitted"}:
+        raise InputError(
+            "The model's graph is not as edgefs wrote it. Use the model.onnx of `edgefs select` unchanged."
+        )
+    return Fitted(graph.name, arrays["Fitted"]["columns"].argmax(axis=1), forms.Scaling(**arrays["Scaling"]), found[0])
