@@ -1,0 +1,275 @@
+"""One connection to the broker, driven by one thread."""
+
+import secrets
+import select
+import socket
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from msgspec.structs import replace
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edgefs.errors import listing
+from edgefs.mqtt.address import Address, BrokerError, RefusedError
+from edgefs.mqtt.wire import Message, Wire
+from edgefs.settings import Settings
+from edgefs.units import SECOND, parse_duration
+
+_ANSWER_S = 30
+_CONNECT_S = 5
+_PROMPT_S = 0.15
+_LONGEST_WAIT_S = 0.5  # paho must get its turn to send keep-alives.
+_SESSION_EXPIRY_S = 30 * 86_400
+# A broker drops messages once its queue is full, but those in flight to us do not count towards it.
+_RECEIVE_MAXIMUM = 60_000
+_USUAL_WINDOW = 20
+_UNSUPPORTED_VERSION = 132
+_LOGIN_REFUSED = (134, 135)
+_NO_SUCH_FILTER = "edgefs/none"
+
+
+@dataclass(frozen=True)
+class Will:
+    """What the broker publishes, at QoS 1, if the connection ends without a goodbye."""
+
+    topic: str
+    payload: bytes
+    retain: bool = True
+
+
+@dataclass(frozen=True)
+class Session:
+    """Who connects. The broker keeps a `persistent` session's subscriptions and messages while it is away."""
+
+    client_id: str = field(default_factory=lambda: f"edgefs-{secrets.token_hex(8)}")
+    persistent: bool = False
+    will: Will | None = None
+    max_payload: int = 16 * 2**20
+
+
+class _Paho(paho.Client):
+    max_payload: int
+    wire: Wire | None = None
+
+    def _create_socket(self) -> Any:
+        sock = super()._create_socket()
+        with socket.socket(fileno=socket.dup(sock.fileno())) as tcp:
+            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.wire = Wire(sock, self.protocol == paho.MQTTv5, self.max_payload)
+        return self.wire
+
+
+class _NoAnswerError(BrokerError):
+    """What a broker that speaks only an older version does: it hangs up, stays silent or says so."""
+
+
+class Link:
+    """Connects when made, and raises `BrokerError` from any method once the connection is lost.
+
+    protocol: "5" or "3.1.1".
+    resumed: whether the broker still had the session.
+    window: how many unconfirmed messages the broker takes from us.
+    confirmed: (packet id, why it was refused or None) of published messages, for the owner to take.
+    """
+
+    def __init__(self, settings: Settings, session: Session) -> None:
+        self.address = Address.parse(settings.broker)
+        self.confirmed: list[tuple[int, str | None]] = []
+        self._inbox: list[Message] = []
+        self._answers: dict[int, list[ReasonCode]] = {}
+        wanted = settings.mqtt.protocol
+        try:
+            self._connect(settings, session, "5" if wanted == "auto" else wanted)
+        except _NoAnswerError:
+            if wanted != "auto":
+                raise
+            self._connect(settings, session, "3.1.1")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.close(goodbye=error_type is None)
+
+    def subscribe(self, filters: Sequence[str]) -> None:
+        """Subscribe at QoS 1 and wait for the broker's consent."""
+        codes = self._answer(self._paho.subscribe([(topic_filter, 1) for topic_filter in filters])[1])
+        if refused := [name for name, code in zip(filters, codes, strict=False) if code.is_failure]:
+            raise RefusedError(f"{self.address} refused the subscription to {listing(refused)}; check its access list.")
+
+    def unsubscribe(self, filters: Sequence[str]) -> None:
+        self._answer(self._paho.unsubscribe(list(filters))[1])
+
+    def round_trip(self) -> None:
+        """Wait until the broker has dealt with all that was sent, so that its replies to that are here."""
+        self.unsubscribe([_NO_SUCH_FILTER])
+
+    def publish(self, topic: str, payload: bytes, qos: int, retain: bool) -> int:
+        """Queue a message for the next `receive` to send. Gives its packet id."""
+        return self._paho.publish(topic, payload, qos, retain).mid
+
+    def acknowledge(self, packet_ids: Sequence[int]) -> None:
+        self._wire.acknowledge(packet_ids)
+        with suppress(OSError):  # The next `receive` reports it.
+            self._wire.flush()
+
+    def receive(self, timeout_s: float, wake: socket.socket | None = None) -> list[Message]:
+        """Send what is queued, and wait briefly for anything to arrive or for `wake` to be readable."""
+        if not self._inbox:
+            self._turn(timeout_s, wake)
+        messages, self._inbox = self._inbox, []
+        return messages
+
+    def close(self, goodbye: bool = True) -> None:
+        """Without a goodbye, the broker publishes the will."""
+        if goodbye:
+            self._paho.disconnect()
+            # Closing with bytes unread resets the connection, and the broker would lose our last packets.
+            deadline = time.monotonic() + 1
+            with suppress(OSError):
+                while time.monotonic() < deadline:
+                    self._exchange(0.1, None)
+        self._wire.hang_up()
+
+    def _connect(self, settings: Settings, session: Session, protocol: str) -> None:
+        self.protocol = protocol
+        self._greeting: ReasonCode | None = None
+        self._lost: str | None = None
+        self._paho = self._client(settings, session)
+        options: dict[str, Any] = {}
+        if protocol == "5":
+            properties = Properties(PacketTypes.CONNECT)
+            properties.ReceiveMaximum = _RECEIVE_MAXIMUM
+            properties.SessionExpiryInterval = _SESSION_EXPIRY_S if session.persistent else 0
+            options = {"clean_start": not session.persistent, "properties": properties}
+        keepalive_s = parse_duration(settings.mqtt.keepalive) // SECOND
+        try:
+            self._paho.connect(self.address.host, self.address.port, keepalive_s, **options)
+        except OSError as error:
+            raise self._unreachable(error) from None
+        assert self._paho.wire
+        self._wire = self._paho.wire
+        may_fall_back = protocol == "5" and settings.mqtt.protocol == "auto"
+        if not self._settled(_PROMPT_S):
+            # Some brokers meet version 5 with silence. A slow broker would be slower still to greet a later caller.
+            self._settled(_PROMPT_S if may_fall_back and _greets_older(settings) else _CONNECT_S)
+        if self._greeting is None or self._greeting.is_failure:
+            self._wire.hang_up()
+            raise self._refusal(self._greeting)
+
+    def _settled(self, timeout_s: float) -> bool:
+        with suppress(BrokerError):
+            self._wait(lambda: self._greeting is not None, timeout_s)
+        return self._greeting is not None or self._lost is not None
+
+    def _client(self, settings: Settings, session: Session) -> _Paho:
+        client = _Paho(
+            CallbackAPIVersion.VERSION2,
+            session.client_id,
+            clean_session=None if self.protocol == "5" else not session.persistent,
+            protocol=paho.MQTTv5 if self.protocol == "5" else paho.MQTTv311,
+            transport="websockets" if self.address.scheme.startswith("ws") else "tcp",
+            reconnect_on_failure=False,
+        )
+        client.max_payload = session.max_payload
+        client.connect_timeout = _CONNECT_S
+        client.max_inflight_messages = 0
+        client.ws_set_options(self.address.path)
+        client.username_pw_set(*self.address.login(settings.mqtt))
+        if context := self.address.tls(settings.mqtt):
+            client.tls_set_context(context)
+        if will := session.will:
+            client.will_set(will.topic, will.payload, 1, will.retain)
+        client.on_connect = self._on_connect
+        client.on_disconnect = self._on_disconnect
+        client.on_publish = self._on_publish
+        client.on_subscribe = client.on_unsubscribe = self._on_answer
+        return client
+
+    def _on_connect(self, _client: Any, _data: Any, flags: Any, reason: ReasonCode, properties: Any) -> None:
+        self._greeting = reason
+        self.resumed: bool = flags.session_present
+        self.window: int = min(getattr(properties, "ReceiveMaximum", _USUAL_WINDOW), 1000)
+
+    def _on_disconnect(self, _client: Any, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
+        self._lost = str(reason).lower()
+
+    def _on_publish(self, _client: Any, _data: Any, packet_id: int, reason: ReasonCode, _properties: Any) -> None:
+        self.confirmed.append((packet_id, str(reason).lower() if reason.is_failure else None))
+
+    def _on_answer(self, _client: Any, _data: Any, packet_id: int, codes: list[ReasonCode], _properties: Any) -> None:
+        self._answers[packet_id] = codes
+
+    def _unreachable(self, error: OSError) -> BrokerError:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return RefusedError(
+                f"The certificate of {self.address} is not trusted: {error.verify_message.rstrip('.')}. "
+                "Use the host name that it was made for, and set ca_file under [mqtt] if your own CA signed it."
+            )
+        return BrokerError(
+            f"No broker answers at {self.address}: {_cause(error)}. Start one, or name yours with --broker."
+        )
+
+    def _refusal(self, reason: ReasonCode | None) -> BrokerError:
+        if reason is None or reason.value == _UNSUPPORTED_VERSION:
+            return _NoAnswerError(
+                f"{self.address} does not answer MQTT {self.protocol}: {self._lost or 'timed out'}. "
+                "Check the port, whether it needs TLS (mqtts://) or WebSockets (ws://), and the certificates."
+            )
+        if reason.value in _LOGIN_REFUSED:
+            return RefusedError(f"{self.address} refused the login. Check username and password under [mqtt].")
+        return BrokerError(f"{self.address} refused the connection: {str(reason).lower()}.")
+
+    def _answer(self, packet_id: int | None) -> list[ReasonCode]:
+        self._wait(lambda: packet_id in self._answers, _ANSWER_S)
+        assert packet_id is not None
+        return self._answers.pop(packet_id)
+
+    def _wait(self, done: Callable[[], bool], timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        while not done():
+            if time.monotonic() > deadline:
+                raise BrokerError(f"{self.address} has not answered for {timeout_s} s.")
+            self._turn(deadline - time.monotonic(), None)
+
+    def _turn(self, timeout_s: float, wake: socket.socket | None) -> None:
+        if self._lost is None:
+            try:
+                self._inbox += self._exchange(timeout_s, wake)
+            except OSError as error:
+                self._lost = _cause(error)
+            else:
+                while self._wire.pending() and self._lost is None:
+                    self._paho.loop_read()
+                self._paho.loop_misc()
+                return
+        raise BrokerError(f"Lost the connection to {self.address}: {self._lost}.")
+
+    def _exchange(self, timeout_s: float, wake: socket.socket | None) -> list[Message]:
+        timeout_ms = min(max(timeout_s, 0), _LONGEST_WAIT_S) * 1000
+        poll = select.poll()
+        poll.register(self._wire, select.POLLIN if self._wire.flush() else select.POLLIN | select.POLLOUT)
+        if wake:
+            poll.register(wake, select.POLLIN)
+        return self._wire.read() if self._wire.has_decrypted() or poll.poll(timeout_ms) else []
+
+
+def _greets_older(settings: Settings) -> bool:
+    try:
+        with Link(replace(settings, mqtt=replace(settings.mqtt, protocol="3.1.1")), Session()):
+            return True
+    except BrokerError:
+        return False
+
+
+def _cause(error: OSError) -> str:
+    text = getattr(error, "reason", None) or error.strerror or str(error)
+    return text.replace("_", " ").lower()

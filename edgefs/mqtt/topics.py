@@ -1,0 +1,44 @@
+"""Topics and topic filters."""
+
+import re
+
+from paho.mqtt.client import topic_matches_sub
+
+from edgefs.errors import InputError
+
+# Brokers hang up on control characters and noncharacters, and lone surrogates have no UTF-8 form.
+_FORBIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
+
+
+def check_topic(topic: str) -> str:
+    """The topic, if it can be published to."""
+    _check_text(topic)
+    if "+" in topic or "#" in topic:
+        raise InputError(f"Cannot publish to {topic!r}: + and # are wildcards. Give one plain topic.")
+    return topic
+
+
+def check_filter(topic_filter: str) -> str:
+    """The filter, if it can be subscribed to."""
+    _check_text(topic_filter)
+    levels = topic_filter.split("/")
+    if "#" in levels[:-1] or any(len(level) > 1 and ("+" in level or "#" in level) for level in levels):
+        raise InputError(
+            f"{topic_filter!r} is not a topic filter: + stands for one whole level and # for all the rest, "
+            "as in plant/+/temperature or plant/#."
+        )
+    return topic_filter
+
+
+def matches(topic_filter: str, topic: str) -> bool:
+    return topic_matches_sub(topic_filter, topic)
+
+
+def is_reserved(topic: str) -> bool:
+    """Whether the topic is in `edgefs/#`, which never carries sensor data."""
+    return topic.startswith("edgefs/") or topic == "edgefs"
+
+
+def _check_text(topic: str) -> None:
+    if not topic or _FORBIDDEN.search(topic) or len(topic.encode()) > 65_535:
+        raise InputError(f"{topic[:80]!r} is not a topic: it takes 1 to 65,535 bytes and no control characters.")
