@@ -3,5 +3,6 @@
 from edgefs.export.choosing import choose
 from edgefs.export.fitting import TooLargeError, fit
 from edgefs.export.forms import Fitted
+from edgefs.export.writing import to_onnx
 
-__all__ = ["Fitted", "TooLargeError", "choose", "fit"]
+__all__ = ["Fitted", "TooLargeError", "choose", "fit", "to_onnx"]

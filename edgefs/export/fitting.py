@@ -1,5 +1,6 @@
 """Fitting each kind of model: classes weigh evenly, and size and work are bounded."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ Fits: TypeAlias = Callable[[Fitted], bool]
 _SIZES = tuple(0.7**step for step in range(13))
 _NEIGHBOUR_ROWS = 2000
 _SUPPORT_VECTORS = 256
+_SPLIT_CANDIDATES = 32
 _TRAINING_VALUES = 500_000
 _TRAINING_ROWS = {"svm": 1500, "mlp": 3000, "forest": 5000}
 
@@ -27,7 +29,7 @@ class TooLargeError(InputError):
 
     def __init__(self, smallest: Fitted) -> None:
         super().__init__(
-            f"Even the smallest {smallest.kind} model does not fit. Raise the limits, or keep fewer features or classes."
+            f"Even the smallest {smallest.kind} model does not fit. Raise the limits or keep fewer features."
         )
         self.smallest = smallest
 
@@ -83,7 +85,7 @@ def _single(*arrays: NDArray[np.floating]) -> list[Floats]:
 
 
 def _knn(examples: Examples, seed: int, size: float) -> forms.Neighbours:
-    kept = examples.thinned(round(size * min(_NEIGHBOUR_ROWS, len(examples.y))))
+    kept = examples.thinned(round(size * _NEIGHBOUR_ROWS))
     counts = np.bincount(kept.y)
     weights = np.ceil(1024 * counts.min() / counts).astype(np.uint16)
     count = np.clip(np.median(counts) // 2, 1, NEIGHBOURS).astype(np.int64)
@@ -125,10 +127,11 @@ def _tree(examples: Examples, seed: int, size: float) -> forms.Trees:
 def _forest(examples: Examples, seed: int, size: float) -> forms.Trees:
     forest = build("forest", seed)
     forest.set_params(
-        n_estimators=round(size**0.5 * forest.n_estimators), max_leaf_nodes=round(size**0.5 * forest.max_leaf_nodes)
+        n_estimators=round(size**0.5 * forest.n_estimators) | 1,  # Odd, so that two classes never tie.
+        max_leaf_nodes=round(size**0.5 * forest.max_leaf_nodes),
+        max_features=min(_SPLIT_CANDIDATES, math.ceil(forest.max_features * examples.Z.shape[1])),
     )
-    grown = [tree.tree_ for tree in forest.fit(examples.Z, examples.y).estimators_]
-    return trees.from_sklearn(grown, round(size**0.5 * trees.MAX_LEAVES))
+    return trees.from_sklearn([tree.tree_ for tree in forest.fit(examples.Z, examples.y).estimators_])
 
 
 def _per_class(weights: NDArray[np.floating], biases: NDArray[np.floating]) -> list[Floats]:
@@ -162,7 +165,7 @@ def _svm(examples: Examples, seed: int, size: float) -> forms.Kernels:
         machine.fit(nearness, y == number, examples.weights)
         weights[machine.support_, column], biases[column] = machine.dual_coef_[0], machine.intercept_[0]
     support = np.flatnonzero(weights.any(axis=1))
-    vectors = support[thin(y[support], round(size * min(_SUPPORT_VECTORS, len(support))))]
+    vectors = support[thin(y[support], round(size * _SUPPORT_VECTORS))]
     basis = nearness[:, vectors]
     if len(vectors) < len(support):
         weights = np.linalg.solve(basis.T @ basis + 1e-3 * np.eye(len(vectors)), basis.T @ (nearness @ weights))

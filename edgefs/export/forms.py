@@ -89,7 +89,7 @@ class Trees:
 
 @dataclass(frozen=True)
 class Neighbours:
-    """The `count` nearest rows vote, and with them every row as near as the last, so row order never matters.
+    """The `count` nearest rows vote. Rows that tie for the last places share them, so row order never matters.
 
     rows: (rows, features), on the grid. labels: (rows,). weights: (classes,), the vote of one row of each class.
     """
@@ -99,13 +99,13 @@ class Neighbours:
     weights: NDArray[np.uint16]
     count: NDArray[np.int64]
 
-    def ballots(self) -> Floats:
-        return np.diag(self.weights.astype(np.float32))[self.labels]
-
     def probabilities(self, Z: Floats) -> Floats:
         distances = squared_distances(on_grid(Z), self.rows)
-        last = self.count - 1
-        return _shares((distances <= np.partition(distances, last, axis=1)[:, last]) @ self.ballots())
+        reach = np.partition(distances, self.count - 1, axis=1)[:, self.count - 1]
+        membership = np.eye(len(self.weights), dtype=np.float32)[self.labels]
+        nearer, tied = (distances < reach) @ membership, (distances == reach) @ membership
+        places = self.count - nearer.sum(axis=1, keepdims=True)
+        return _shares((nearer * tied.sum(axis=1, keepdims=True) + tied * places) * self.weights)
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,14 @@ class _Graph:
         self.container.add_node(operator, list(inputs), outputs, domain, OPSETS[domain], name, **attributes)
         return outputs[0]
 
+    def single(self, values: str) -> str:
+        return self.op("Cast", values, to=TensorProto.FLOAT)
+
+    def total(self, votes: str) -> str:
+        return self.op("ReduceSum", votes, self.constant([1]))
+
     def shares(self, votes: str) -> str:
-        return self.op("Div", votes, self.op("ReduceSum", votes, self.constant([1])))
+        return self.op("Div", votes, self.total(votes))
 
     def layer(self, values: str, form: object, prefix: str = "") -> str:
         return self.op("Gemm", values, self.field(form, prefix + "weights"), self.field(form, prefix + "biases"))
@@ -68,17 +74,21 @@ def _distances(graph: _Graph, form: forms.Neighbours | forms.Kernels, z: str) ->
 
 def _neighbours(graph: _Graph, form: forms.Neighbours, z: str) -> str:
     distances = _distances(graph, form, z)
-    nearest = graph.op("TopK", distances, graph.field(form, "count"), outputs=["nearest", "nearest_rows"], largest=0)
+    count = graph.field(form, "count")
+    nearest = graph.op("TopK", distances, count, outputs=["nearest", "nearest_rows"], largest=0)
     reach = graph.op("ReduceMax", nearest, axes=[1])
-    voters = graph.op("Cast", graph.op("LessOrEqual", distances, reach), to=TensorProto.FLOAT)
     labels = graph.op("Cast", graph.field(form, "labels"), to=TensorProto.INT64)
     membership = graph.op("Gather", graph.constant(np.eye(len(form.weights), dtype=np.float32)), labels)
-    weights = graph.op("Cast", graph.field(form, "weights"), to=TensorProto.FLOAT)
-    return graph.shares(graph.op("Mul", graph.op("MatMul", voters, membership), weights))
+    nearer, tied = (
+        graph.op("MatMul", graph.single(graph.op(test, distances, reach)), membership) for test in ("Less", "Equal")
+    )
+    places = graph.op("Sub", graph.single(count), graph.total(nearer))
+    votes = graph.op("Add", graph.op("Mul", nearer, graph.total(tied)), graph.op("Mul", tied, places))
+    return graph.shares(graph.op("Mul", votes, graph.single(graph.field(form, "weights"))))
 
 
 def _kernels(graph: _Graph, form: forms.Kernels, z: str) -> str:
-    distances = graph.op("Cast", _distances(graph, form, z), to=TensorProto.FLOAT)
+    distances = graph.single(_distances(graph, form, z))
     return graph.op(
         "Softmax", graph.layer(graph.op("Exp", graph.op("Mul", distances, graph.field(form, "decay"))), form)
     )

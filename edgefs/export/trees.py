@@ -8,9 +8,6 @@ from numpy.typing import NDArray
 
 from edgefs.export.forms import TREE_VOTES, Floats, Numbers, Trees
 
-MAX_LEAVES = 128
-"""Per tree, and also distinct ones per model, so that one byte can point to either a later split or a leaf."""
-
 
 def feature_mask(feature_count: int) -> int:
     """The low bits of a threshold, which spell the number of its feature."""
@@ -22,8 +19,8 @@ def ordered_bits(bits: NDArray[np.int32]) -> NDArray[np.int32]:
     return bits ^ (bits >> 31 & 0x7FFFFFFF)
 
 
-def from_sklearn(trees: Sequence[Any], distinct_leaves: int = MAX_LEAVES) -> Trees:
-    """`trees` are `tree_` attributes. Leaves are rounded until at most `distinct_leaves` differ."""
+def from_sklearn(trees: Sequence[Any]) -> Trees:
+    """`trees` are `tree_` attributes. A lone tree's leaf shares its votes; in a forest it gives all to one class."""
     starts = np.cumsum([0, *(tree.node_count for tree in trees)])
     children = np.concatenate(
         [
@@ -34,7 +31,7 @@ def from_sklearn(trees: Sequence[Any], distinct_leaves: int = MAX_LEAVES) -> Tre
     features = np.concatenate([tree.feature for tree in trees])
     thresholds = np.concatenate([tree.threshold for tree in trees]).astype(np.float32)
     is_leaf = features < 0
-    votes, cast = _votes(np.concatenate([tree.value[:, 0] for tree in trees])[is_leaf], distinct_leaves)
+    votes, cast = _votes(np.concatenate([tree.value[:, 0] for tree in trees])[is_leaf], len(trees) == 1)
     outcome = np.zeros(len(features), np.int64)
     outcome[is_leaf] = ~cast
     splits, roots, links = _breadth_first(starts[:-1].tolist(), children.tolist(), outcome.tolist())
@@ -42,21 +39,19 @@ def from_sklearn(trees: Sequence[Any], distinct_leaves: int = MAX_LEAVES) -> Tre
     return Trees(roots, features, _tagged(thresholds[splits], features, trees[0].n_features), links, votes)
 
 
-def _votes(shares: NDArray[np.float64], limit: int) -> tuple[NDArray[np.uint8], Numbers]:
+def _votes(shares: NDArray[np.float64], shared: bool) -> tuple[NDArray[np.uint8], Numbers]:
     """The distinct rows of votes, and the one that each leaf casts."""
-    for steps in (TREE_VOTES, 15, 5, 3, 1):
-        whole = np.floor(shares * steps)
-        places = np.argsort(np.argsort(whole - shares * steps, axis=1, kind="stable"), axis=1)
-        whole += places < steps - whole.sum(axis=1, keepdims=True)
-        rounded = (whole * (TREE_VOTES // steps)).astype(np.uint8)
-        _, first, cast = np.unique(rounded.view(f"V{shares.shape[1]}").ravel(), return_index=True, return_inverse=True)
-        if len(first) <= limit:
-            break
-    return rounded[first], cast
+    best = shares.argmax(axis=1)
+    if not shared:
+        return np.eye(shares.shape[1], dtype=np.uint8) * TREE_VOTES, best
+    votes = (shares * TREE_VOTES).astype(np.uint8)
+    votes[np.arange(len(votes)), best] += TREE_VOTES - votes.sum(axis=1, dtype=np.uint8)
+    distinct, cast = np.unique(votes, axis=0, return_inverse=True)
+    return distinct, cast.ravel()
 
 
 def _breadth_first(roots: list[int], children: list[list[int]], outcome: list[int]) -> tuple[Numbers, Numbers, Numbers]:
-    """The nodes that stay splits, the place of each root among them, and their links. `outcome` is negative at leaves."""
+    """The nodes that stay splits, the roots' places among them, and their links. `outcome` is negative at leaves."""
     for node in reversed(range(len(children))):
         left, right = children[node]
         if outcome[node] < 0:  # A root stays a split even if it has nothing to decide.

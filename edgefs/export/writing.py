@@ -1,0 +1,74 @@
+"""The finished model file: graph, card and self-test, checked in onnxruntime."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgefs.errors import EdgefsError
+from edgefs.export.forms import Fitted, Floats
+from edgefs.modelfile import Card, Example, Model
+
+_CHECKED_ROWS = 2000
+_SELF_TEST_CLASSES = 6
+_TOLERANCE = 0.01
+
+
+def to_onnx(fitted: Fitted, card: Card, X: Floats) -> bytes:
+    """The bytes of model.onnx. X: (rows, features), from which the self-test and the rows to check are drawn."""
+    from onnx import helper
+
+    from edgefs.export import graph
+
+    rows = _trial_rows(np.asarray(X, np.float32))
+    expected = np.zeros((len(rows), len(card.classes)), np.float32)
+    expected[:, fitted.classes] = fitted.predict_proba(rows)
+    examples = tuple(
+        Example(
+            tuple(None if math.isnan(value) else value for value in rows[row].tolist()),
+            card.classes[expected[row].argmax()],
+            tuple(round(share, 6) for share in expected[row].tolist()),
+        )
+        for row in _telling_rows(rows, expected)
+    )
+    proto = graph.write(fitted, card.classes)
+    helper.set_model_props(proto, replace(card, self_test=examples).metadata())
+    model = Model(proto.SerializeToString())
+    _check(model, rows, expected)
+    return model.onnx_bytes
+
+
+def _trial_rows(X: Floats) -> Floats:
+    """Rows from all over X, then some with a feature missing or infinite, and one with none."""
+    usual = X[:: math.ceil(len(X) / _CHECKED_ROWS)]
+    odd = usual[np.linspace(0, len(usual) - 1, 48).astype(int)]
+    odd[np.arange(48), np.arange(48) // 3 % X.shape[1]] = [np.nan, np.inf, -np.inf] * 16
+    return np.concatenate([usual, odd, np.full_like(X[:1], np.nan)])
+
+
+def _margins(probabilities: Floats) -> Floats:
+    ordered = np.sort(probabilities, axis=1)
+    return ordered[:, -1] - ordered[:, :-1].max(axis=1, initial=0)
+
+
+def _telling_rows(rows: Floats, probabilities: Floats) -> list[int]:
+    """A row for each of some classes and one with a missing feature, all too clear for rounding to change."""
+    margins, labels = _margins(probabilities), probabilities.argmax(axis=1)
+    clear = ~np.isinf(rows).any(axis=1)
+    clear &= margins >= min(0.1, margins[clear].max())
+    groups = [clear & (labels == label) for label in np.unique(labels[clear])[:_SELF_TEST_CLASSES]]
+    groups.append(clear & np.isnan(rows).any(axis=1))
+    members = [np.flatnonzero(group) for group in groups if group.any()]
+    return sorted({int(group[np.argsort(margins[group])[len(group) // 4]]) for group in members})
+
+
+def _check(model: Model, rows: Floats, expected: Floats) -> None:
+    labels, probabilities = model.predict(rows)
+    same = labels == np.array(model.card.classes, object)[expected.argmax(axis=1)]
+    agree = (np.abs(probabilities - expected) <= _TOLERANCE).all(axis=1) & (same | (_margins(expected) <= _TOLERANCE))
+    if not agree.all():
+        raise EdgefsError(
+            f"onnxruntime and Python disagree on {np.sum(~agree)} of {len(rows)} rows of the {model.card.kind} model, "
+            "so it was not written. Try another --model, and please report this."
+        )
+    model.self_test()
