@@ -1,0 +1,161 @@
+"""Where the table stands in a text file: its separator, its column names and its first row."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+from edgefs.errors import InputError
+from edgefs.files.cells import MINUS_SIGN, NOT_AVAILABLE, PADDING, read_text, tidy
+
+_SEPARATORS = "\t;|,"  # Among equally regular ones the comma comes last, since it may be the decimal mark.
+_HEAD_LINES = 200
+_HEAD_BYTES = 100_000
+_PROBED_COLUMNS = 24
+_QUOTED = re.compile(r'"[^"]*"')
+_DATUM = re.compile(rf"[-+({MINUS_SIGN}]?[.,]?\d|[A-Za-z]{{3,9}},? \d\d?,? \w*\d{{4}}")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%]|°.?|deg ?[cf]?|[kmuµnh]?(s|g|m|v|a|w|wh|pa|bar|hz|l)(/\S+)?|sec|min|lu?x|pp[mb]|rpm|db|units?"
+    r"|[cfk]|(yy|dd|hh|mm)\W?\w.*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`names` has an empty text for an unnamed column; `skipped` lines stand above the first row of data."""
+
+    separator: str
+    names: list[str]
+    units: dict[str, str]
+    skipped: int
+    sample: list[list[str]]
+
+
+def head_lines(content: bytes) -> list[str]:
+    """Enough lines to see a long preamble, or a few rows of a very wide table."""
+    lines: list[str] = []
+    size = 0
+    for line in islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), _HEAD_LINES):
+        lines.append(line)
+        size += len(line)
+        if size > _HEAD_BYTES and len(lines) >= 8:
+            break
+    return lines
+
+
+def find_separator(lines: list[str]) -> tuple[str, int]:
+    """The separator that cuts most lines alike, and the number of fields. A space stands for any run of spaces."""
+    bare = [_QUOTED.sub("q", line) for line in lines if line.strip()]
+    best, best_width, best_lines = ",", 1, 0
+    for separator in _SEPARATORS:
+        counts = Counter(count for line in reversed(bare) if (count := line.count(separator)))
+        for count, alike in counts.most_common(1):
+            if alike > best_lines and 2 * counts.total() >= len(bare):
+                best, best_width, best_lines = separator, count + 1, alike
+    if not best_lines and bare and min(len(line.split()) for line in bare[-5:]) > 1:
+        return " ", len(bare[-1].split())
+    return best, best_width
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line.rstrip("\r\n")
+    if '"' not in line and separator != " ":
+        return line.split(separator)
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def find_layout(name: str, lines: list[str], separator: str, width: int, header_line: int | None) -> Layout:
+    rows = {number: split_line(line, separator) for number, line in enumerate(lines, 1) if _has_cells(line, separator)}
+    if not rows:
+        raise InputError(f"{name} is empty. Export or copy it again.")
+    if header_line is None:
+        headings = _heading_lines(rows, width)
+    elif header_line and header_line not in rows:
+        raise InputError(f"Line {header_line} of {name} holds no column names. Check --header-line.")
+    else:
+        headings = [header_line] if header_line else []
+    first = next((n for n, row in rows.items() if (n > headings[-1] if headings else len(row) >= width)), None)
+    if first is None:
+        raise InputError(f"{name} has column names but no rows of data.")
+    sample = [row for number, row in rows.items() if number >= first]
+    if not headings:
+        return Layout(separator, [f"column_{n + 1}" for n in range(width)], {}, first - 1, sample)
+    names, units = _names([[_name(cell) for cell in rows[number]] for number in headings])
+    if len(names) == width - 1 and all(len(row) >= width for row in sample[:3]):
+        # R leaves out the name of its column of row names; other writers end each row with a separator.
+        names = ["", *names] if any(row[-1].strip() for row in sample) else [*names, ""]
+    return Layout(separator, names, units, first - 1, sample)
+
+
+def _has_cells(line: str, separator: str) -> bool:
+    return bool(line.strip(PADDING + separator + '"')) and not line.startswith(("```", "sep="))
+
+
+def _name(cell: str) -> str:
+    name = read_text(cell) if cell.startswith("'") else tidy(cell.removeprefix("# "))
+    return "" if name is None or re.fullmatch(r"Unnamed: \d+", name) else name
+
+
+def _kind(cell: str) -> str | None:
+    cell = cell.strip(PADDING)
+    return None if cell.lower() in NOT_AVAILABLE else "datum" if _DATUM.match(cell) else "word"
+
+
+def _heading_lines(rows: dict[int, list[str]], width: int) -> list[int]:
+    """The lines that have words where the rows below have numbers or times. None if the file has no header."""
+    probed = sorted({*range(min(width, _PROBED_COLUMNS)), width - 1})
+    kinds = {
+        number: [_kind(row[column]) if column < len(row) else None for column in probed]
+        for number, row in rows.items()
+        if len(row) >= max(width - 1, min(width, 2))
+    }
+    last = list(kinds.values())[1:][-7:]
+    seen = [[row[place] for row in last] for place in range(len(probed))]
+    typed = [place for place, column in enumerate(seen) if column.count("datum") > column.count("word")]
+    full = [number for number, row in kinds.items() if 2 * row.count(None) <= len(row)] or [*kinds] or [*rows]
+    headings = []
+    for number, row in kinds.items():
+        found = {row[place] for place in typed} - {None}
+        if found == {"word"} and (number in full or headings):
+            headings.append(number)
+        elif found == {"datum"} and row[typed[-1]] and number in full:
+            break
+    if headings:
+        return headings
+    below = [row for number, row in rows.items() if number > full[0]]
+    return [] if typed and _is_like(rows[full[0]], below) else [full[0]]
+
+
+def _is_like(first: list[str], below: list[list[str]]) -> bool:
+    """Whether a first line with numbers in it is one more row, rather than names such as 0, 1, 2, label."""
+    if first[:3] == ["0", "1", "2"]:
+        return False
+    words = [(column, cell) for column, cell in enumerate(first) if _kind(cell) == "word"]
+    return all(any(row[column : column + 1] == [cell] for row in below) for column, cell in words)
+
+
+def _names(headings: list[list[str]]) -> tuple[list[str], dict[str, str]]:
+    """The names and units in a header of one or more lines."""
+    place = max(range(len(headings)), key=lambda n: (_naming(headings[n]) if len(headings) > 1 else 0, n))
+    names = headings[place]
+    if place and len(set(filter(None, names))) < len(list(filter(None, names))):
+        names = _under_groups(names, headings[place - 1])
+    units = dict(zip(names, headings[place + 1], strict=False)) if place + 1 < len(headings) else {}
+    return names, units
+
+
+def _naming(row: list[str]) -> int:
+    cells = set(row) - {""}
+    return 0 if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) else len(cells)
+
+
+def _under_groups(names: list[str], groups: list[str]) -> list[str]:
+    """x, y, x, y under acc and gyro, each written once as a merged cell is, become acc/x to gyro/y."""
+    group, joined = "", []
+    for place, name in enumerate(names):
+        group = "".join(groups[place : place + 1]) or group
+        joined.append(f"{group}/{name}" if group and name else name)
+    return joined

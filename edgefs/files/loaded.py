@@ -1,0 +1,116 @@
+"""What files hold once they are loaded."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgefs.files.rows import Rows, filled, is_sparse, recording, split_indices
+from edgefs.names import matching, resolve
+from edgefs.readings import Recording, Series, format_value
+
+
+class Interval(NamedTuple):
+    start_us: int
+    end_us: int
+    label: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Examples without time. A column's `times_us` are the row numbers from 0; `sources` index `names`, the files."""
+
+    columns: dict[str, Series]
+    sources: NDArray[np.int32]
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Timed:
+    """Recordings with their `names`, each made of the rows in its entry of `parts`.
+
+    Files with absolute times are one recording, unless they give different values for the same stretch of time.
+    Each file with `relative` times, which count from 0, is its own, and so is each restart of its clock.
+    """
+
+    parts: list[list[Rows]]
+    names: list[str]
+    relative: bool
+
+    @cached_property
+    def recordings(self) -> list[Recording]:
+        return [recording(parts) for parts in self.parts]
+
+    def split(self, column: str) -> "Timed":
+        """A recording per value of a column, named by the value and without that column; `file` splits by file.
+
+        A value that occurs in several recordings gives several of the same name. Rows without a value are left out.
+        """
+        known = dict.fromkeys(name for parts in self.parts for part in parts for name in part.columns)
+        by_file = column == "file" and not matching(column, known)
+        name = column if by_file else resolve(column, known, "column")
+        files = short_names([part.file for parts in self.parts for part in parts])
+        groups: dict[tuple[int, str], list[Rows]] = {}
+        for number, parts in enumerate(self.parts):
+            pieces = ((files[part.file], part) for part in parts) if by_file else _split(parts, name)
+            for group, rows in pieces:
+                groups.setdefault((number, group), []).append(rows)
+        return Timed(list(groups.values()), [group for _, group in groups], self.relative)
+
+    def device_column(self) -> str | None:
+        """The column that tells apart rows of the same time, where most rows share theirs with another."""
+        return next(filter(None, (device_column(part) for parts in self.parts for part in parts)), None)
+
+
+def short_names(files: Sequence[str]) -> dict[str, str]:
+    """For each file, as few of the last steps of its path as tell all apart, without the extension."""
+    paths = {file: PurePath(file.removesuffix(".gz")).with_suffix("").parts for file in files}
+    for depth in range(1, max(map(len, paths.values())) + 1):
+        names = {file: "/".join(steps[-depth:]) for file, steps in paths.items()}
+        if len(set(names.values())) == len(names):
+            return names
+    return {file: file for file in files}
+
+
+def _keys(series: Series) -> tuple[list[str], NDArray[np.intp]]:
+    """The different values as text, and each reading's index among them; -1 where it is missing."""
+    numeric = ~np.isnan(series.values)
+    numbers, inverse = np.unique(series.values[numeric], return_inverse=True)
+    keys = np.full(len(series), -1, np.intp) if series.codes is None else series.codes.astype(np.intp)
+    keys[numeric] = inverse + len(series.words)
+    return [*series.words, *map(format_value, numbers)], keys
+
+
+def _split(parts: list[Rows], name: str) -> Iterator[tuple[str, Rows]]:
+    having = [replace(part, columns={name: part.columns[name]}) for part in parts if name in part.columns]
+    if not having:
+        return
+    held = recording(having)[name]
+    held_values, held_keys = _keys(held)
+    for part in parts:
+        if name in part.columns:
+            values, keys = _keys(part.columns[name])
+            if is_sparse(keys >= 0):
+                keys = keys[np.maximum.accumulate(np.where(keys >= 0, np.arange(len(keys)), 0))]
+        else:
+            values, keys = held_values, np.append(-1, held_keys)[np.searchsorted(held.times_us, part.times_us, "right")]
+        rest = replace(part, columns={other: column for other, column in part.columns.items() if other != name})
+        yield from ((values[key], rest[rows]) for key, rows in split_indices(keys).items() if key >= 0 and rest.columns)
+
+
+def device_column(part: Rows) -> str | None:
+    moment = np.cumsum(np.diff(part.times_us, prepend=part.times_us[0]) != 0)
+    at_once = np.bincount(moment)
+    if 2 * np.count_nonzero(at_once == 1) >= len(moment):
+        return None
+    for name, column in sorted(part.columns.items(), key=lambda item: item[1].codes is None):
+        if filled(column).all() and not np.any(np.nan_to_num(column.values) % 1):
+            values, keys = _keys(column)
+            few = 1 < len(values) <= min(2 * at_once.max(), len(moment) / 2)
+            if few and len(np.unique(moment * len(values) + keys)) >= 0.99 * len(moment):
+                return name
+    return None

@@ -1,0 +1,113 @@
+"""Several files as one: the same columns under one name, and one clock where they share it."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edgefs.errors import InputError
+from edgefs.files.loaded import Table
+from edgefs.files.rows import Rows, filled
+from edgefs.readings import MISSING, Series
+
+
+class Names:
+    """The first spelling of each column name, for later files that differ in case or spaces."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def unify(self, names: Collection[str]) -> dict[str, str]:
+        keys = {name: "".join(name.casefold().split()) for name in names}
+        counts = Counter(keys.values())
+        return {name: self._first.setdefault(key, name) if counts[key] == 1 else name for name, key in keys.items()}
+
+
+def check_spelling(name: str, columns: Sequence[Series]) -> None:
+    """Two spellings of one label would silently be two classes."""
+    first: dict[str, str] = {}
+    for word in (word for column in columns for word in column.words):
+        other = first.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip("."), word)
+        if other != word:
+            raise InputError(
+                f"The column {name!r} has both {other!r} and {word!r}. "
+                f"Spell them alike, or give --words {name!r} if they are different things."
+            )
+
+
+def stack(tables: Sequence[Rows]) -> Table:
+    """One below the other; a file that lacks a column has missing values there."""
+    sizes = [len(table.times_us) for table in tables]
+    sources = np.repeat(np.arange(len(tables), dtype=np.int32), sizes)
+    if len(tables) == 1:
+        return Table(tables[0].columns, sources, [tables[0].file])
+    numbers = np.split(np.arange(len(sources)), np.cumsum(sizes)[:-1])
+    columns = {
+        name: Series.join(
+            [
+                replace(table.columns[name], times_us=rows)
+                if name in table.columns
+                else Series(rows, np.full(len(rows), MISSING))
+                for table, rows in zip(tables, numbers, strict=True)
+            ]
+        )
+        for name in dict.fromkeys(name for table in tables for name in table.columns)
+    }
+    return Table(columns, sources, [table.file for table in tables])
+
+
+def restarts(part: Rows) -> list[Rows]:
+    """The runs of a relative clock that starts again within the file, as it does with each trial or power cycle."""
+    times = part.times_us
+    steps = np.diff(times)
+    direction = 1 if np.count_nonzero(steps > 0) >= np.count_nonzero(steps < 0) else -1
+    moves = np.abs(steps[steps * direction > 0])
+    back = np.flatnonzero(steps * direction < -5 * np.median(moves)) + 1 if len(moves) else []
+    if len(back) > len(times) / 10:
+        return [part]
+    return [part[start:end] for start, end in zip([0, *back], [*back, len(times)], strict=True)]
+
+
+def are_rivals(parts: Sequence[Rows]) -> bool:
+    """Whether two files give different values for mostly the same time, as those of two machines do."""
+    last: dict[str, Rows] = {}
+    verdicts: dict[tuple[str, str], list[bool]] = {}
+    for part in sorted(parts, key=lambda part: part.times_us[0]):
+        for name in part.columns:
+            earlier = last.get(name)
+            if earlier is not None and earlier.file != part.file and _mostly_overlap(earlier, part):
+                verdicts.setdefault((earlier.file, part.file), []).append(_differ(earlier, part, name))
+            if earlier is None or part.times_us[-1] > earlier.times_us[-1]:
+                last[name] = part
+    return any(2 * sum(columns) >= len(columns) for columns in verdicts.values())
+
+
+def _mostly_overlap(earlier: Rows, later: Rows) -> bool:
+    shared = min(earlier.times_us[-1], later.times_us[-1]) - later.times_us[0]
+    return bool(2 * shared > min(np.ptp(earlier.times_us), np.ptp(later.times_us)))
+
+
+def _differ(earlier: Rows, later: Rows, name: str) -> bool:
+    """Whether most of the later file's readings are not what the earlier one holds at their time."""
+    one, other = (part.columns[name][filled(part.columns[name])] for part in (earlier, later))
+    if not len(one):
+        return False
+    other = other[(other.times_us >= one.times_us[0]) & (other.times_us <= one.times_us[-1])]
+    other = other[:: max(1, len(other) // 200)]
+    held = one[np.searchsorted(one.times_us, other.times_us, "right") - 1]
+    return 2 * sum(mine != theirs for mine, theirs in zip(held.tolist(), other.tolist(), strict=True)) > len(other)
+
+
+def endings(parts: Sequence[Rows]) -> Iterator[Rows]:
+    """A missing reading where a file goes on with the same channels but lacks a column, so that no label carries."""
+    wide = [part for part in parts if not part.long]
+    for name in dict.fromkeys(name for part in wide for name in part.columns):
+        having = [part for part in wide if name in part.columns]
+        for part in (part for part in wide if name not in part.columns):
+            ends = [other.times_us[-1] for other in having if not other.columns.keys().isdisjoint(part.columns)]
+            for row in np.unique(np.searchsorted(part.times_us, ends, "right")):
+                time = part.times_us[row : row + 1]
+                if len(time) and not any(other.times_us[0] <= time[0] <= other.times_us[-1] for other in having):
+                    yield Rows(part.file, time, {name: Series(time, np.array([MISSING]))}, long=True)

@@ -1,0 +1,80 @@
+"""Rows of a file in time order, and the readings that they stand for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgefs.readings import Recording, Series
+
+
+def filled(series: Series) -> NDArray[np.bool_]:
+    numbers = ~np.isnan(series.values)
+    return numbers if series.codes is None else numbers | (series.codes >= 0)
+
+
+def is_sparse(cells: NDArray[np.bool_]) -> bool:
+    """Whether most filled cells stand alone among blanks, as a slower channel's do, or one written only on change."""
+    if cells.all():
+        return False
+    around = np.pad(cells, 1)
+    return 2 * np.count_nonzero(cells & ~around[:-2] & ~around[2:]) > np.count_nonzero(cells)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns with a cell in every row. In a `long` file each row is a reading, even if its value is blank."""
+
+    file: str
+    times_us: NDArray[np.int64]
+    columns: dict[str, Series]
+    long: bool = False
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Rows":
+        times = self.times_us[rows]
+        columns = {
+            name: Series(times, column.values[rows], None if column.codes is None else column.codes[rows], column.words)
+            for name, column in self.columns.items()
+        }
+        return replace(self, times_us=times, columns=columns)
+
+    def in_order(self) -> "Rows":
+        steps = np.diff(self.times_us)
+        if np.all(steps >= 0):
+            return self
+        newest_first = np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0) and not self.long
+        rows = np.arange(len(self.times_us))[:: -1 if newest_first else 1]
+        return self[rows[np.argsort(self.times_us[rows], kind="stable")]]
+
+    def read_cells(self, name: str) -> NDArray[np.bool_] | None:
+        """Which cells of a column are readings; None if all are. A blank is a missing reading unless it is sparse."""
+        cells = filled(self.columns[name])
+        return cells if not self.long and is_sparse(cells) else None
+
+
+def recording(parts: Sequence[Rows]) -> Recording:
+    pieces: dict[str, list[Series]] = {}
+    for part in parts:
+        for name, column in part.columns.items():
+            cells = part.read_cells(name)
+            pieces.setdefault(name, []).append(column if cells is None else column[cells])
+    return {name: each[0] if len(each) == 1 else _once(Series.join(each)) for name, each in pieces.items()}
+
+
+def _once(series: Series) -> Series:
+    """Without the readings that overlapping files both hold."""
+    repeated = (np.diff(series.times_us) == 0) & same(series[1:], series[:-1])
+    return series[np.append(True, ~repeated)] if repeated.any() else series
+
+
+def same(one: Series, other: Series) -> NDArray[np.bool_]:
+    """Where two equally long stretches of one series hold the same value."""
+    numbers = (one.values == other.values) | (np.isnan(one.values) & np.isnan(other.values))
+    return numbers if one.codes is None else numbers & (one.codes == other.codes)
+
+
+def split_indices(keys: NDArray[np.int32] | NDArray[np.intp]) -> dict[int, NDArray[np.intp]]:
+    """The rows of each key, in their order."""
+    order = np.argsort(keys, kind="stable")
+    return {int(keys[rows[0]]): rows for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)}
