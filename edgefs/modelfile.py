@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from edgefs.errors import InputError
 from edgefs.features import Recipe
-from edgefs.history import model_id
+from edgefs.history import MODEL_FILE, model_id
 
-FILE_NAME = "model.onnx"
 CARD_KEY = "edgefs"
 CARD_VERSION = 1
 SELF_TEST_TOLERANCE = 0.01
@@ -85,7 +84,7 @@ class Model:
     @classmethod
     def load(cls, path: str | Path) -> "Model":
         """From a model's folder or its ONNX file."""
-        file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+        file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
         try:
             return cls(file.read_bytes())
         except OSError as error:

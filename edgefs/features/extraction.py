@@ -1,6 +1,6 @@
 """Computing a recipe's features for chosen frames, in bounded memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from edgefs.errors import InputError
 from edgefs.features.recipe import Feature, Input, Recipe
 from edgefs.features.statistics import Frames, Steps
 from edgefs.readings import Recording, Series
+
+Channel = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 MAX_CELLS = 500_000_000
 OTHER_STATE = -1.0
@@ -19,25 +21,31 @@ _BLOCK_CELLS = 1 << 14
 def compute(recipe: Recipe, recording: Recording, ends_us: NDArray[np.int64]) -> NDArray[np.float32]:
     """(frames, features), NaN where a channel covers less than half of a frame. For a table, `ends_us` are rows."""
     ends_us = np.asarray(ends_us, np.int64)
+    if np.any(ends_us[1:] < ends_us[:-1]):
+        ordered, places = np.unique(ends_us, return_inverse=True)
+        return compute(recipe, recording, ordered)[places]
+    present = ((source, recording.get(source.channel)) for source in recipe.inputs)
+    channels = ((series.times_us, numbers(source, series)) if series else None for source, series in present)
+    return of_numbers(recipe, channels, ends_us)
+
+
+def of_numbers(recipe: Recipe, channels: Iterable[Channel | None], ends_us: NDArray[np.int64]) -> NDArray[np.float32]:
+    """As `compute`, given each input's times and `numbers`, and ends in rising order."""
     if len(ends_us) * len(recipe.features) > MAX_CELLS:
         raise InputError(
             f"{len(ends_us):,} frames of {len(recipe.features):,} features are more than the limit of {MAX_CELLS:,} "
             "values; use a longer --hop, a shorter stretch of time or --exclude."
         )
-    if np.any(ends_us[1:] < ends_us[:-1]):
-        ordered, places = np.unique(ends_us, return_inverse=True)
-        return compute(recipe, recording, ordered)[places]
     result = np.full((len(recipe.features), len(ends_us)), np.nan, np.float32)
     with np.errstate(all="ignore"):
-        for source, columns in zip(recipe.inputs, recipe.columns().values(), strict=True):
-            series = recording.get(source.channel)
-            if series is None or not len(series) or not len(ends_us):
+        for source, columns, channel in zip(recipe.inputs, recipe.columns().values(), channels, strict=True):
+            if channel is None:
                 continue
             features = [recipe.features[column] for column in columns]
             if recipe.frame_us is None:
-                values = _of_rows(source, features, series[ends_us])
+                values = _of_rows(source, features, channel[1][ends_us])
             else:
-                values = _of_frames(source, features, series, recipe.frame_us, ends_us)
+                values = _of_frames(source, features, channel, recipe.frame_us, ends_us)
             values[np.isinf(values)] = np.nan
             result[columns] = values
     return result.T
@@ -79,20 +87,19 @@ def staircase(source: Input, times_us: NDArray[np.int64], values: NDArray[np.flo
     return Steps(times_us[stands], stops_us[stands], rounded[stands])
 
 
-def _of_rows(source: Input, features: Sequence[Feature], rows: Series) -> NDArray[np.float32]:
-    values = numbers(source, rows)
+def _of_rows(source: Input, features: Sequence[Feature], values: NDArray[np.float64]) -> NDArray[np.float32]:
     if source.states:
         return np.array([np.where(np.isnan(values), np.nan, values == f.state) for f in features], np.float32)
     return np.array([values] * len(features), np.float32)
 
 
 def _of_frames(
-    source: Input, features: Sequence[Feature], series: Series, frame_us: int, ends_us: NDArray[np.int64]
+    source: Input, features: Sequence[Feature], channel: Channel, frame_us: int, ends_us: NDArray[np.int64]
 ) -> NDArray[np.float32]:
+    times_us, values = channel
     result = np.full((len(features), len(ends_us)), np.nan, np.float32)
-    for frames, readings in _chunks(series.times_us, frame_us, ends_us):
-        part = series[readings]
-        steps = staircase(source, part.times_us, numbers(source, part))
+    for frames, readings in _chunks(times_us, frame_us, ends_us):
+        steps = staircase(source, times_us[readings], values[readings])
         fill(result[:, frames], source, features, steps, frame_us, ends_us[frames])
     return result
 

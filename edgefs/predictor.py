@@ -1,0 +1,121 @@
+"""Predictions from readings, for a whole recording or live, without numba or scikit-learn."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgefs.features import compute, frame_ends, usable
+from edgefs.features.stream import Batch, Stream
+from edgefs.features.track import Track
+from edgefs.modelfile import Model
+from edgefs.readings import Recording, Value
+from edgefs.ties import Ties
+
+_FRAMES_AT_ONCE = 1 << 16
+_NAMES_KEPT = 50_000
+
+
+class Prediction(NamedTuple):
+    """One frame's answer, timed at its end. With too little data the label is empty and the confidence NaN."""
+
+    time_us: int
+    label: str
+    confidence: float
+    missing: tuple[str, ...] = ()
+    """The model's channels that had too little data in this frame."""
+
+
+class Predictor:
+    """A model with its frame recipe. Channels are found by name or by a unique ending; see `edgefs.ties.Ties`.
+
+    predictor = Predictor("model")
+    predictor.add("acc/x", time_us, 0.98)    # for every reading
+    for prediction in predictor.poll():      # as often as you like
+        print(prediction.label)
+    """
+
+    def __init__(self, model: Model | str | Path, prefix: str = "", mapping: Mapping[str, str] | None = None) -> None:
+        self.model = model if isinstance(model, Model) else Model.load(model)
+        self.recipe = self.model.card.recipe
+        self._naming = (prefix, mapping)
+        self.ties = Ties(self.recipe.channels, prefix, mapping)
+        self._tracks: dict[str, Track | None] = {}
+
+    def tie(self, recording: Recording) -> Recording:
+        """The model's channels out of a recording or a table's columns, under the model's names."""
+        timed = self.recipe.frame_us is not None
+        optional = [source.channel for source in self.recipe.inputs if timed and not source.required]
+        local_of = Ties(self.recipe.channels, *self._naming).resolve(recording, optional)
+        return {channel: recording[local] for channel, local in local_of.items()}
+
+    def predict(self, recording: Recording) -> list[Prediction]:
+        """Every frame of a recording, or every row of a table's columns with its number for a time."""
+        tied = self.tie(recording)
+        ends_us = frame_ends(self.recipe, tied, short_gaps=True)
+        parts = (ends_us[start : start + _FRAMES_AT_ONCE] for start in range(0, len(ends_us), _FRAMES_AT_ONCE))
+        return [answer for part in parts for answer in self._answers((part.tolist(), compute(self.recipe, tied, part)))]
+
+    def add(self, channel: str, time_us: int, value: Value) -> None:
+        """Take one live reading. Those of channels that the model does not use are dropped."""
+        try:
+            track = self._tracks[channel]
+        except KeyError:
+            track = self._meet(channel)
+        if track is not None:
+            self._stream.add(track, time_us, value)
+
+    def extend(self, recording: Recording) -> None:
+        """Take arrays of live readings."""
+        for channel, series in recording.items():
+            if self.wants(channel) and (track := self._tracks[channel]):
+                self._stream.extend(track, series)
+
+    def wants(self, channel: str) -> bool:
+        """Whether a local name is one of the model's channels."""
+        return (self._tracks[channel] if channel in self._tracks else self._meet(channel)) is not None
+
+    def poll(self, now_us: int | None = None) -> list[Prediction]:
+        """The frames that are complete by now. Pass the wall time when live, so that a silent channel is given up."""
+        return list(self._answers(self._stream.poll(now_us)))
+
+    def flush(self) -> list[Prediction]:
+        """The remaining frames, once no more readings will come."""
+        return list(self._answers(self._stream.flush()))
+
+    @cached_property
+    def _stream(self) -> Stream:
+        return Stream(self.recipe)
+
+    def _meet(self, local: str) -> Track | None:
+        before = self.ties.channel_of
+        if self.ties.see(local) or len(self._tracks) > _NAMES_KEPT:
+            for name, channel in before.items():
+                if name not in self.ties.channel_of:  # Its readings may be another machine's.
+                    self._stream.tracks[channel].clear()
+            self._tracks = {name: self._stream.tracks[channel] for name, channel in self.ties.channel_of.items()}
+        return self._tracks.setdefault(local, None)
+
+    def _answers(self, batch: Batch) -> Iterator[Prediction]:
+        ends_us, features = batch
+        if not ends_us:
+            return iter(())
+        gaps = np.isnan(features)
+        if not gaps.any():
+            labels, probabilities = self.model.predict(features)
+            return map(Prediction, ends_us, labels, probabilities.max(axis=1).tolist())
+        enough = usable(features, self.recipe)
+        labels, confidences = np.full(len(ends_us), "", object), np.full(len(ends_us), math.nan)
+        labels[enough], probabilities = self.model.predict(features[enough])
+        confidences[enough] = probabilities.max(axis=1)
+        return map(Prediction, ends_us, labels, confidences.tolist(), self._missing(gaps))
+
+    def _missing(self, gaps: NDArray[np.bool_]) -> list[tuple[str, ...]]:
+        patterns, places = np.unique(gaps, axis=0, return_inverse=True)
+        columns = self.recipe.columns().items()
+        names = [tuple(channel for channel, own in columns if pattern[own].any()) for pattern in patterns]
+        return [names[place] for place in places.ravel().tolist()]
