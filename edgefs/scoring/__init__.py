@@ -1,0 +1,39 @@
+"""Masks in, cross-validated losses out.
+
+problem = Problem.of(X, y, folds, published=True)
+errors = make_scorer(problem, "knn")(masks)
+"""
+
+from typing import Any
+
+import numpy as np
+
+from edgefs.classifiers import build
+from edgefs.scoring.bayes import BayesScorer
+from edgefs.scoring.knn import KnnScorer
+from edgefs.scoring.problem import Array, Fold, Problem
+from edgefs.scoring.scorer import Masks, Scorer
+from edgefs.scoring.tree import TreeScorer, importances
+
+__all__ = ["COMPILED", "Array", "Fold", "Masks", "Problem", "Scorer", "importances", "make_scorer", "warm"]
+
+COMPILED: dict[str, type[Scorer]] = {"knn": KnnScorer, "bayes": BayesScorer, "tree": TreeScorer}
+
+
+def make_scorer(problem: Problem, model: Any = "knn", seed: int = 0) -> Scorer:
+    """`model` is a kind of model, or a scikit-learn classifier, which gets the features unscaled."""
+    if isinstance(model, str) and model in COMPILED:
+        return COMPILED[model](problem)  # type: ignore[abstract]
+    from edgefs.scoring.estimator import EstimatorScorer
+
+    if isinstance(model, str):
+        return EstimatorScorer(problem, build(model, seed), problem.standardized)
+    return EstimatorScorer(problem, model, problem.columns)
+
+
+def warm() -> None:
+    """Compile every scoring kernel, or load it from the cache."""
+    rows = np.arange(8)
+    problem = Problem.of(np.eye(8), rows % 2, [(rows[:4], rows[4:])], published=False)
+    for model in COMPILED:
+        make_scorer(problem, model)(np.ones((1, 8), bool))

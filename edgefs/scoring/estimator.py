@@ -1,0 +1,39 @@
+"""Any scikit-learn classifier as a scorer: one fit per mask and fold."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from edgefs.scoring.problem import Array, Problem
+from edgefs.scoring.scorer import Masks, Scorer
+
+
+class EstimatorScorer(Scorer):
+    def __init__(self, problem: Problem, estimator: Any, columns: Array) -> None:
+        super().__init__(problem)
+        self._estimator, self._columns = estimator, columns
+        self.seconds_per_mask = 1.0  # Until measured, so that a time limit is checked after the first mask.
+
+    def _fill(self, masks: Masks, out: Array, first: int, last: int) -> None:
+        y, bounds = self.problem.y, self.problem.test_bounds
+        for mask, losses in zip(masks, out, strict=True):
+            X = self._columns[mask].T
+            for fold in range(first, last):
+                train, test = self.problem.folds[fold]
+                errors = self._beliefs(X[train], y[train], X[test])
+                errors[np.arange(len(test)), y[test]] -= 1
+                losses[bounds[fold] : bounds[fold + 1]] = np.nan_to_num((errors**2).sum(axis=1) / 2, nan=1)
+
+    def _beliefs(self, X: Array, y: Array, X_test: Array) -> Array:
+        """float[tests, classes]. With all belief in one class, half the squared error is 1 if wrong and else 0."""
+        beliefs = np.zeros((len(X_test), self.problem.classes))
+        if y.min() == y.max():
+            beliefs[:, y[0]] = 1
+            return beliefs
+        model = clone(self._estimator).fit(X, y)
+        if self.problem.published or not hasattr(model, "predict_proba"):
+            beliefs[np.arange(len(X_test)), model.predict(X_test)] = 1
+        else:
+            beliefs[:, model.classes_] = model.predict_proba(X_test)
+        return beliefs

@@ -1,0 +1,82 @@
+"""The rows that masks are scored on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Fold = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows to learn from and to test on.
+
+    `columns` and `standardized` are finite float32[D, N], `y` holds class numbers from 0, and no fold has an empty
+    side. With `published` the loss is the papers' error rate; without, a Brier loss in which every class counts alike.
+    """
+
+    columns: Array
+    standardized: Array
+    y: Array
+    folds: list[Fold]
+    published: bool
+
+    @classmethod
+    def of(cls, X: Array, y: Array, folds: Sequence[Fold], published: bool, rows: Array | None = None) -> "Problem":
+        """From a table whose missing values become their feature's mean. `rows` picks and orders its rows."""
+        rows = np.arange(len(y)) if rows is None else rows
+        with np.errstate(over="ignore"):
+            columns = np.array(X[rows].T, np.float32, order="C")
+        missing = ~np.isfinite(columns)
+        np.copyto(columns, 0, where=missing)
+        means = columns.sum(axis=1, dtype=float) / np.maximum(len(rows) - np.count_nonzero(missing, axis=1), 1)
+        np.copyto(columns, means[:, None].astype(np.float32), where=missing)
+
+        standardized = np.empty_like(columns)
+        for first in range(0, len(columns), 256):
+            part = slice(first, first + 256)
+            centred = columns[part] - means[part, None]
+            spread = np.sqrt(np.einsum("ij,ij->i", centred, centred) / len(rows))
+            np.divide(centred, np.where(spread > 0, spread, 1)[:, None], out=standardized[part])
+        labels = np.unique(y[rows], return_inverse=True)[1]
+        return cls(columns, standardized, labels, _folds_within(folds, rows, len(y)), published)
+
+    def only(self, rows: Array) -> "Problem":
+        columns, standardized = (np.take(values, rows, axis=1) for values in (self.columns, self.standardized))
+        return Problem(
+            columns, standardized, self.y[rows], _folds_within(self.folds, rows, len(self.y)), self.published
+        )
+
+    @cached_property
+    def classes(self) -> int:
+        return int(self.y.max()) + 1
+
+    @cached_property
+    def tested(self) -> Array:
+        """The test rows of one fold after another."""
+        return np.concatenate([test for _, test in self.folds])
+
+    @cached_property
+    def test_bounds(self) -> Array:
+        """Where each fold starts in `tested`, and where the last ends."""
+        return np.cumsum([0, *(len(test) for _, test in self.folds)])
+
+    @cached_property
+    def weights(self) -> Array:
+        """The share of the loss that each of `tested` carries."""
+        labels = self.y[self.tested]
+        weights = np.ones(len(labels)) if self.published else 1 / np.bincount(labels)[labels]
+        return weights / weights.sum()
+
+
+def _folds_within(folds: Sequence[Fold], rows: Array, total: int) -> list[Fold]:
+    place = np.full(total, -1)
+    place[rows] = np.arange(len(rows))
+    sides = [(place[train], place[test]) for train, test in folds if len(train) and len(test)]
+    sides = [(train[train >= 0], test[test >= 0]) for train, test in sides]
+    return [(train, test) for train, test in sides if len(train) and len(test)]
