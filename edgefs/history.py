@@ -17,10 +17,10 @@ import msgspec
 
 from edgefs.disk import write_atomic
 from edgefs.errors import InputError, listing
+from edgefs.result import MODEL_FILE, REPORT_FILE, RESULT_FILE
 from edgefs.statefile import StateFile
 from edgefs.units import DAY, SECOND, now_us
 
-MODEL_FILE = "model.onnx"
 MODELS_PER_TASK = 30
 MAX_DECISIONS = 1000
 _FOLDER_NAME = re.compile(r"(\d{8}T\d{6}Z)(?:\.(\d+))?-(.+)")
@@ -126,7 +126,7 @@ def keep_deployed(state_dir: Path, onnx_bytes: bytes, source: Path) -> None:
     """Copy a model, with the evidence in the folder `source`, so that devices can get it whatever becomes of that."""
     folder = deployed_folder(state_dir, model_id(onnx_bytes))
     folder.mkdir(parents=True, exist_ok=True)
-    for name in ("result.json", "report.html"):
+    for name in (RESULT_FILE, REPORT_FILE):
         if (source / name).is_file():
             write_atomic(folder / name, (source / name).read_bytes())
     write_atomic(folder / MODEL_FILE, onnx_bytes)

@@ -9,6 +9,7 @@ from edgefs.protocol.messages import MODEL_FAULTS, Manifest, Problem, Report, ex
 from edgefs.statefile import StateFile
 
 State: TypeAlias = Literal["idle", "waiting", "offered", "confirmed", "unfit", "rejected", "failed", "differs"]
+PENDING: frozenset[State] = frozenset({"waiting", "offered"})
 TROUBLE: frozenset[State] = frozenset({"unfit", "rejected", "failed"})
 
 
@@ -16,6 +17,7 @@ class Device(msgspec.Struct, omit_defaults=True):
     """`offer` and `last_report` are the messages as they were sent.
 
     due: `desired` has not been signed for the device yet.
+    parcel: the sequence of a parcel that lies with the broker, or 0.
     ran: the models that it has confirmed, newest last; a rollback steps back through them.
     """
 
@@ -24,7 +26,7 @@ class Device(msgspec.Struct, omit_defaults=True):
     due: bool = False
     unfit: str | None = None
     offer: bytes | None = None
-    parcel: bool = False
+    parcel: int = 0
     sequence: int = 0
     ran: list[str] = []
     last_report: bytes | None = None
@@ -41,9 +43,14 @@ class Device(msgspec.Struct, omit_defaults=True):
 
     @property
     def state(self) -> State:
-        manifest, report = self.manifest, self.report
         if self.due:
             return "unfit" if self.unfit else "waiting"
+        return self.answer
+
+    @property
+    def answer(self) -> State:
+        """What has become of `offer`."""
+        manifest, report = self.manifest, self.report
         if manifest is None:
             return "idle"
         if (report.running_sequence, report.model) == (manifest.sequence, manifest.model):
@@ -69,11 +76,22 @@ class Rollout(msgspec.Struct, omit_defaults=True):
     stopped: str | None = None
 
 
+class Package(msgspec.Struct, omit_defaults=True):
+    """The sizes of a model in both formats, or why it has no blob."""
+
+    onnx_bytes: int
+    blob_bytes: int = 0
+    blob_ram_bytes: int = 0
+    no_blob: str | None = None
+
+
 class Fleet(msgspec.Struct):
     version: int = 1
+    packages: dict[str, Package] = {}
     devices: dict[str, Device] = {}
     rollouts: dict[int, Rollout] = {}
     last_rollout: int = 0
+    last_devices: list[str] = []
 
 
 class DeviceStatus(msgspec.Struct, frozen=True):
@@ -125,6 +143,7 @@ def _detail(device: Device, rollout: Rollout | None) -> str:
         return f"the rollout of {rollout.model} was stopped: {rollout.stopped}"
     if state == "waiting" and rollout and rollout.canaries and rollout.widened_us is None:
         return f"after the canaries ({', '.join(rollout.canaries)})"
-    if state in ("waiting", "offered") and not device.online:
-        return "it is offline" if device.last_report else "it has never reported"
+    if state in PENDING and not device.online:
+        absence = "it is offline" if device.last_report else "it has never reported"
+        return absence + ("; the broker holds the model for its agent" if device.parcel else "")
     return f"it refused another offer: {explain(report.problem, report.detail)}" if report.problem else ""

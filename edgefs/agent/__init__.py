@@ -1,0 +1,1 @@
+"""The Linux device: it receives signed models and predicts from live readings."""

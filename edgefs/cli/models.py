@@ -1,0 +1,103 @@
+"""List the model history, oldest first, and the decisions about it with their reasons.
+
+edgefs models
+edgefs models 3fa9     (one model, with all that was decided about it)
+"""
+
+import argparse
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from edgefs import history
+from edgefs.cli.output import print_json, print_table
+from edgefs.errors import InputError, listing
+from edgefs.gateway.fleet import statuses
+from edgefs.result import MODEL_FILE, Result
+from edgefs.settings import Settings
+from edgefs.units import SECOND, format_time
+
+_RECENT_DECISIONS = 15
+
+
+class _Model(msgspec.Struct):
+    """The evidence is missing for a bare ONNX file that was pushed."""
+
+    id: str
+    folder: str
+    created: str
+    task: str | None
+    devices: list[str]
+    label: str | None = None
+    verdict: str | None = None
+    reasons: list[str] = []
+    balanced_accuracy: float | None = None
+    features: list[str] = []
+    sensors: list[str] = []
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", nargs="?", help="show only this one: an id, its start, or latest")
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    models, decisions = _models(settings.state_dir), history.decisions(settings.state_dir)
+    if args.model:
+        path = history.resolve(settings.state_dir, args.model)
+        wanted = history.model_id((path / MODEL_FILE if path.is_dir() else path).read_bytes())
+        models = [model for model in models if model.id == wanted]
+        decisions = [decision for decision in decisions if decision.model == wanted]
+    log = [
+        {"time": _time(each.time_us), "task": each.task, "model": each.model, "action": each.action}
+        | {"reasons": each.reasons}
+        for each in decisions
+    ]
+    if args.json:
+        print_json({"models": models, "decisions": log})
+        return
+    if models:
+        header = ("model", "created", "task", "verdict", "holdout", "features", "sensors", "running on")
+        print_table(header, map(_row, models))
+    else:
+        print(f"No models in {settings.state_dir}. `edgefs select` without --out adds one, as does `edgefs push`.")
+    if args.model:
+        for model in models:
+            details = [("folder", model.folder), ("features", ", ".join(model.features))]
+            print()
+            print_table((), details + [("unproven", reason) for reason in model.reasons])
+    if shown := decisions if args.model else decisions[-_RECENT_DECISIONS:]:
+        print()
+        print_table(
+            ("time", "task", "model", "decision", "why"),
+            [(_time(d.time_us), d.task or "-", d.model or "-", d.action, "; ".join(d.reasons)) for d in shown],
+        )
+
+
+def _time(time_us: int) -> str:
+    return format_time(time_us - time_us % SECOND)
+
+
+def _models(state_dir: Path) -> list[_Model]:
+    devices = statuses(state_dir)
+    found = [(entry.time_us, entry.id, entry.folder, entry.task) for entry in history.entries(state_dir)]
+    known = {id_ for _, id_, _, _ in found}
+    pushed = [folder for folder in history.deployed(state_dir) if folder.name not in known]
+    outside = [(folder.stat().st_mtime_ns // 1000, folder.name, folder, None) for folder in pushed]
+    models = []
+    for time_us, id_, folder, task in sorted([*found, *outside], key=lambda each: each[0]):
+        model = _Model(id_, str(folder), _time(time_us), task, [d.device for d in devices if d.reported == id_])
+        with suppress(InputError):
+            result = Result.load(folder)
+            model.label, model.verdict, model.reasons = result.label, result.verdict, result.reasons
+            model.balanced_accuracy = result.holdout.balanced_accuracy
+            model.features, model.sensors = result.features, result.sensors
+        models.append(model)
+    return models
+
+
+def _row(model: _Model) -> tuple[object, ...]:
+    evidence: tuple[object, ...] = ("-",) * 4
+    if model.verdict:
+        evidence = (model.verdict, f"{model.balanced_accuracy:.3f}", len(model.features), listing(model.sensors, 3))
+    return (model.id, model.created, model.task or "-", *evidence, listing(model.devices, 3))
