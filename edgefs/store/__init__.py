@@ -1,0 +1,8 @@
+"""Readings and labels in one SQLite file. docs/store.md describes it."""
+
+from edgefs.store.catalog import ChannelInfo
+from edgefs.store.labels import Interval
+from edgefs.store.notices import Notice
+from edgefs.store.store import Imported, Piece, Store, Summary
+
+__all__ = ["ChannelInfo", "Imported", "Interval", "Notice", "Piece", "Store", "Summary"]
