@@ -1,0 +1,20 @@
+"""Fewer rows, where work would otherwise grow faster than what it tells."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def thin(strata: NDArray[np.integer], limit: int) -> NDArray[np.intp]:
+    """At most `limit` rows, but one of every stratum (such as a class), in their order.
+
+    The large strata give up rows first, at even steps, so that each of their episodes keeps its share.
+    """
+    if len(strata) <= limit:
+        return np.arange(len(strata))
+    members = sorted((np.flatnonzero(strata == number) for number in np.unique(strata)), key=len)
+    kept = []
+    for done, rows in enumerate(members):
+        count = max(1, min(len(rows), limit // (len(members) - done)))
+        kept.append(rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)])
+        limit -= count
+    return np.sort(np.concatenate(kept))
