@@ -18,6 +18,7 @@ from edgefs.files.loaded import Table, Timed, short_names
 from edgefs.files.options import FileOptions
 from edgefs.files.rows import Rows, split_indices
 from edgefs.files.sheet import UNNAMED, Sheet, read_sheet
+from edgefs.files.write import ARRIVAL_ONLY, HEADER
 from edgefs.names import matching
 from edgefs.readings import Series
 
@@ -166,19 +167,18 @@ class _Reader:
         if (unnamed := keys == numbers[None]).any():
             raise sheet.error(int(np.argmax(unnamed)), f"the column {channel!r} is blank. Name the row's channel.")
         names = list(numbers)
-        unified = self._names.unify([name for name in names if name is not None])
-        texts = self._texts(unified.values())
+        texts = self._texts([name for name in names if name is not None])
         others = {n: c for n, c in columns.items() if n not in (channel, value) and n.lower() not in _ABOUT_THE_ROW}
         beside = Rows(sheet.name, times, self._columns(sheet, others, times), long=True)
         read = values.read_values(sheet, columns[value], times, self._options)
         parts = []
-        for key, rows in split_indices(keys).items():
-            part, name = beside[rows], unified[str(names[key])]
+        for key, rows in split_indices(2 * keys + _arrival_only(sheet)).items():
+            part, name = beside[rows], str(names[key // 2])
             if name in texts:
                 series = values.read_words(sheet, columns[value].gather(rows), part.times_us, self._options)
             else:
                 series = _own_words(sheet.name, name, read[rows])
-            parts.append(replace(part, columns={**part.columns, name: series}))
+            parts.append(replace(part, columns={**part.columns, name: series}, backlog=key % 2 == 1))
         return parts
 
 
@@ -188,6 +188,12 @@ def _long_columns(names: Collection[str]) -> tuple[str, str] | None:
     channel = next((lower[name] for name in _CHANNEL if name in lower), None)
     value = next((lower[name] for name in _VALUE + ("state",) * ("entity_id" in lower) if name in lower), None)
     return (channel, value) if channel and value else None
+
+
+def _arrival_only(sheet: Sheet) -> NDArray[np.bool_]:
+    if tuple(sheet.columns) != HEADER or sheet.columns["time"].dtype != pl.String:
+        return np.zeros(len(sheet), bool)
+    return sheet.columns["time"].str.ends_with(ARRIVAL_ONLY).to_numpy()
 
 
 def _own_words(file: str, name: str, series: Series) -> Series:

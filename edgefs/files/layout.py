@@ -91,7 +91,7 @@ def find_layout(name: str, lines: list[str], separator: str, width: int, header_
 
 
 def _has_cells(line: str, separator: str) -> bool:
-    return bool(line.strip(PADDING + separator + '"')) and not line.startswith(("```", "sep="))
+    return bool(line.strip(PADDING + separator + '"')) and not re.fullmatch(r"```\w*|sep=.", line.strip("\r\n"))
 
 
 def _name(cell: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edgefs.errors import InputError
 from edgefs.files.rows import Rows, filled, is_sparse, recording, split_indices
 from edgefs.names import matching, resolve
 from edgefs.readings import Recording, Series, format_value
@@ -43,7 +44,12 @@ class Timed:
 
     @cached_property
     def recordings(self) -> list[Recording]:
-        return [recording(parts) for parts in self.parts]
+        """Without readings of unknown time, which are in `backlogs`."""
+        return [recording([part for part in parts if not part.backlog]) for parts in self.parts]
+
+    @property
+    def backlogs(self) -> list[Recording]:
+        return [recording([part for part in parts if part.backlog]) for parts in self.parts]
 
     def split(self, column: str) -> "Timed":
         """A recording per value of a column, named by the value and without that column; `file` splits by file.
@@ -59,7 +65,23 @@ class Timed:
             pieces = ((files[part.file], part) for part in parts) if by_file else _split(parts, name)
             for group, rows in pieces:
                 groups.setdefault((number, group), []).append(rows)
+        if not groups:
+            raise InputError(f"No row has both a value in the column {name!r} and other readings.")
         return Timed(list(groups.values()), [group for _, group in groups], self.relative)
+
+    def by_device(self, column: str | None) -> "Timed":
+        """Split by the column if one is given. Without one, rows of several devices at one time are refused."""
+        if column is None and (found := self.device_column()):
+            raise InputError(
+                f"The rows come from several devices, named in the column {found!r}. "
+                f"Give --group {found!r} to keep them apart."
+            )
+        return self if column is None else self.split(column)
+
+    def spans_us(self) -> list[tuple[int, int]]:
+        """Each recording's first and last time."""
+        ends = [[int(part.times_us[row]) for part in parts for row in (0, -1)] for parts in self.parts]
+        return [(min(times), max(times)) for times in ends]
 
     def device_column(self) -> str | None:
         """The column that tells apart rows of the same time, where most rows share theirs with another."""

@@ -24,12 +24,16 @@ def is_sparse(cells: NDArray[np.bool_]) -> bool:
 
 @dataclass(frozen=True)
 class Rows:
-    """Columns with a cell in every row. In a `long` file each row is a reading, even if its value is blank."""
+    """Columns with a cell in every row. In a `long` file each row is a reading, even if its value is blank.
+
+    Of a `backlog`, which the broker held through an outage, only the time of arrival is known.
+    """
 
     file: str
     times_us: NDArray[np.int64]
     columns: dict[str, Series]
     long: bool = False
+    backlog: bool = False
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Rows":
         times = self.times_us[rows]

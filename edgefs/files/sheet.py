@@ -127,7 +127,8 @@ def _without_footer(name: str, content: bytes, layout: Layout) -> bytes:
         if not "".join(cells).strip(PADDING):
             continue
         short = len(cells) < min(map(len, layout.sample[:3])) and (len(cells) == 1 or line[-1:] not in b"\r\n")
-        if not short and not _TOTAL.fullmatch(cells[0].strip()):
+        total = _TOTAL.fullmatch(cells[0].strip()) and not re.search(rb"\d:\d", line)
+        if not short and not (total and content.count(f"\n{cells[0]}{layout.separator}".encode()) <= 1):
             break
         log.warning("%s: left out the closing line %r, which is no whole row of data.", name, cells[0][:40])
         cut = size

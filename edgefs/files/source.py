@@ -1,11 +1,12 @@
 """From a path to bytes, within the limits."""
 
-import gzip
 import io
 import sys
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
+
+from isal import igzip, isal_zlib
 
 from edgefs.errors import InputError
 from edgefs.files.options import FileOptions
@@ -55,12 +56,12 @@ def read_bytes(name: str, limit: int) -> bytes:
 
 def _decompress(content: bytes, name: str, limit: int) -> bytes:
     try:
-        return _at_most(gzip.GzipFile(fileobj=io.BytesIO(content)), name, limit)
-    except (OSError, EOFError, zlib.error) as error:
+        return _at_most(igzip.IGzipFile(fileobj=io.BytesIO(content)), name, limit)
+    except (OSError, EOFError, isal_zlib.error) as error:
         raise InputError(f"{name} is a damaged or incomplete gzip file ({error}). Copy or export it again.") from None
 
 
-def _at_most(stream: io.BufferedIOBase | io.IOBase, name: str, limit: int) -> bytes:
+def _at_most(stream: BinaryIO | io.BufferedIOBase, name: str, limit: int) -> bytes:
     content = io.BytesIO()
     while block := stream.read(_BLOCK):
         content.write(block)
