@@ -64,7 +64,7 @@ class Search(msgspec.Struct, kw_only=True):
     scorer: str
     rows: int  # frames that the shipped model's search used, at most `data.frames`
     resamples: int
-    history: list[tuple[int, float]]  # (masks scored, best cost); the search's own cost, which is no accuracy
+    history: list[float]  # the search's own best cost after each iteration; it is no accuracy
     stopped: str | None  # why it ended early, if it did
 
 
@@ -99,6 +99,7 @@ class Result(Choice, kw_only=True):
     format: int = FORMAT
     label: str
     classes: list[str]
+    bins: str | None  # the edges that cut a numeric label, as `--bins` takes them
     normal_class: str
     frame: str | None
     hop: str | None
@@ -108,6 +109,7 @@ class Result(Choice, kw_only=True):
     all_features: Score
     all_sensors: list[Sensor]  # kept and dropped
     front: list[Choice]  # by rising cost; `edgefs export --point N` counts from 1
+    point: int  # this model's place in `front`
     optimizer: str
     seed: int
     evaluations: int

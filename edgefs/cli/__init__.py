@@ -6,8 +6,10 @@ Only the chosen subcommand's module is imported, and it imports its heavy parts 
 import argparse
 import logging
 import os
+import stat
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -89,6 +91,14 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def _share_with_group(state_dir: Path) -> None:
+    """The service and its operators share a setgid folder, where each must be able to change what the other made."""
+    shared = stat.S_ISGID | stat.S_IWGRP
+    with suppress(OSError):
+        if state_dir.stat().st_mode & shared == shared:
+            os.umask(0o007)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     args = _parser(argv).parse_args(argv or ["--help"])
@@ -99,9 +109,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     from edgefs import settings
 
     try:
-        status = args.run(
-            args, settings.load(args.config, state=args.state, broker=args.broker, timezone=args.timezone)
-        )
+        loaded = settings.load(args.config, state=args.state, broker=args.broker, timezone=args.timezone)
+        _share_with_group(loaded.state_dir)
+        status = args.run(args, loaded)
         sys.stdout.flush()
     except BrokenPipeError:  # As in `edgefs readings | head`: the reader has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,125 @@
+"""Find the few features and sensors that predict a label, test them on held-out data, and export the model.
+
+  edgefs select --window 1h --label pump1/state
+  edgefs select --input history.csv --label activity --group subject --out model
+
+The exit status is 3 if the model is unproven; it is written all the same.
+"""
+
+import argparse
+from pathlib import Path
+
+
+from edgefs.cli import file_options
+from edgefs.cli.summary import show
+from edgefs.errors import InputError, UnprovenError, nearest
+from edgefs.settings import Settings
+from edgefs.settings.select import SelectOptions, as_arguments
+
+_MANY = {"action": "extend", "nargs": "+"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what to learn from").add_argument
+    add("--window", metavar="TIME", help="this much of the store, such as 1h or 7d")
+    add("--until", metavar="TIME", help="the window's end: ISO 8601, '2h ago' or latest (default: now)")
+    add("--input", metavar="FILE", help="CSV, TSV or Parquet files in place of the store", **_MANY)
+    add("--task", metavar="NAME", help="take the options not given here from this task in the settings")
+    add_framing(parser)
+
+    add = parser.add_argument_group("sensors and limits").add_argument
+    add("--sensor", metavar="NAME=GLOB[:COST]", help="channels that are dropped together; '{}/*' names many", **_MANY)
+    add("--max-features", metavar="N", type=int, help="keep at most this many features")
+    add("--max-sensors", metavar="N", type=int, help="keep at most this many sensors")
+    add("--max-cost", metavar="COST", type=float, help="keep sensors that cost at most this together (default: 1 each)")
+    add("--max-flash", metavar="SIZE", help="fit this much flash, such as 16K, with the C runtime")
+    add("--max-ram", metavar="SIZE", help="fit this much RAM, such as 4K")
+
+    add = parser.add_argument_group("search").add_argument
+    add("--model", metavar="KIND", help="auto (default), knn, bayes, tree, forest, svm, qda, mlp or linear")
+    add(
+        "--optimizer",
+        metavar="NAME",
+        help="bcnrbo (default), bnrbo, qcham, cham, bchimp1, bchimp2, bmoco; or a baseline: random, ga, pso, gwo, woa",
+    )
+    add("--as-published", action="store_true", default=None, help="the paper's steps, fitness and budget, unrefined")
+    add("--param", metavar="NAME=VALUE", help="a parameter of the optimizer", **_MANY)
+    add("--population", metavar="N", type=int, help="agents in the swarm")
+    add("--iterations", metavar="N", type=int, help="steps of the swarm")
+    add("--seed", metavar="N", type=int, help="the same seed gives the same model (default: 0)")
+    add("--time-limit", metavar="TIME", help="stop searching after this long, with the best so far")
+    add("--jobs", metavar="N", type=int, help="threads (default: every core); never changes the result")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--out", metavar="DIR", type=Path, help="the model's folder (default: the model history)")
+    add("--push", metavar="ID", help="deliver the model to these devices if it is proven", **_MANY)
+    file_options.add_arguments(parser)
+
+
+def add_framing(parser: argparse.ArgumentParser) -> None:
+    """The options that turn readings into labelled frames."""
+    add = parser.add_argument_group("labels and frames").add_argument
+    add("--label", metavar="NAME", help="the channel or column to predict, or a unique ending of it")
+    add("--classes", metavar="A,B", help="learn only these classes; the rest is unlabelled", **_MANY)
+    add("--bins", metavar="N|EDGES", help="cut a numeric label into N even classes, or at edges such as 18,24")
+    add("--group", metavar="COLUMN", help="hold out whole people, machines or runs; `file` for whole files")
+    add("--devices", metavar="PATTERN", help="pool the machines that + names, as in plant/+/#, and hold out whole ones")
+    add(
+        "--frame", metavar="TIME", help="what one prediction looks at (default: from the data); none: rows are examples"
+    )
+    add("--hop", metavar="TIME", help="the time between predictions (default: half a frame)")
+    add("--keep", metavar="GLOB", help="channels that must stay, even if they look like a leak", **_MANY)
+    add("--exclude", metavar="GLOB", help="channels that must not be used", **_MANY)
+
+
+def read_options(args: argparse.Namespace, base: SelectOptions | None = None) -> SelectOptions:
+    """The options on the command line, over those of `base`."""
+    names = SelectOptions.__struct_fields__
+    values = {name: getattr(base, name) for name in names if base and name not in ("push", "until")}
+    values |= {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
+    return SelectOptions(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+
+
+def _task_name(args: argparse.Namespace, settings: Settings) -> str | None:
+    if args.task is not None and args.task not in settings.tasks:
+        known = f"Nearest: {nearest(args.task, settings.tasks)}." if settings.tasks else "The settings have no tasks."
+        raise InputError(f"There is no task {args.task!r}. {known}")
+    if args.task is None and len(settings.tasks) == 1 and not args.input:
+        name, task = next(iter(settings.tasks.items()))
+        return name if args.label in (None, task.label) else None
+    return args.task
+
+
+def _file_arguments(args: argparse.Namespace, settings: Settings) -> list[str]:
+    parser = argparse.ArgumentParser()
+    file_options.add_arguments(parser)
+    return as_arguments(vars(args) | {"timezone": settings.timezone}, vars(parser.parse_args([])) | {"timezone": None})
+
+
+def run(args: argparse.Namespace, settings: Settings) -> int:
+    from edgefs import history, training
+    from edgefs.protocol.topics import check_device
+
+    task = _task_name(args, settings)
+    options = read_options(args, settings.tasks[task] if task else None)
+    for device in options.push:
+        check_device(device)
+    out = args.out or history.new_folder(settings.state_dir)
+    try:
+        if args.input:
+            result = training.select_from_files(
+                args.input, file_options.read(args, settings), options, out, _file_arguments(args, settings)
+            )
+        else:
+            result = training.select_from_store(options, settings, out)
+    finally:
+        if args.out is None and not any(out.iterdir()):
+            out.rmdir()
+    status = show(result, out, args.json)
+    if options.push and status:
+        raise UnprovenError(f"Nothing was pushed, since the model is unproven; `edgefs push {out} --force` overrides.")
+    if options.push:
+        from edgefs.cli.push import deliver
+
+        return deliver(settings, out, options.push)
+    return status

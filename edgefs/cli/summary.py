@@ -1,0 +1,130 @@
+"""A selection's result on the terminal: the answer first, then the evidence."""
+
+import shlex
+import sys
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+
+from edgefs.cli.output import print_table, printable
+from edgefs.errors import UnprovenError, listing
+from edgefs.result import MODEL_FILE, REPORT_FILE, Result
+from edgefs.units import describe_size
+
+_WIDTH = 110
+_CONFUSION_CLASSES = 10
+_LISTED = 24
+
+
+def show(result: Result, folder: Path, as_json: bool) -> int:
+    """Print the result, and give the exit status that goes with its verdict."""
+    if as_json:
+        sys.stdout.write(result.encode().decode())
+    else:
+        for section in (_answer, _sensors, _evidence, _classes, _front):
+            section(result)
+        print()
+        _paragraph("Model", f"{folder / MODEL_FILE} ({result.model}, {describe_size(result.model_bytes)})")
+        _paragraph("Report", str(folder / REPORT_FILE))
+        if len(result.front) > 1:
+            _paragraph("Other point", f"edgefs export {shlex.quote(str(folder))} --point N --out DIR")
+    return 0 if result.verdict == "proven" else UnprovenError.exit_status
+
+
+def _paragraph(title: str, text: str) -> None:
+    indents = {"initial_indent": title.ljust(13), "subsequent_indent": " " * 13}
+    print(textwrap.fill(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False, **indents))
+
+
+def _answer(result: Result) -> None:
+    low, high = result.holdout.interval
+    print(
+        f"{result.verdict.upper()}: {len(result.sensors)} of {len(result.all_sensors)} sensors and "
+        f"{len(result.features)} of {result.candidates:,} features predict {printable(result.label)} with a held-out "
+        f"balanced accuracy of {result.holdout.balanced_accuracy:.3f} ({low:.2f} to {high:.2f})."
+    )
+    for title, texts in (("Why", result.reasons), ("Note", result.notes)):
+        for text in texts:
+            _paragraph(title, text)
+
+
+def _sensors(result: Result) -> None:
+    kept = [sensor for sensor in result.all_sensors if sensor.name in result.sensors]
+    dropped = [sensor.name for sensor in result.all_sensors if sensor.name not in result.sensors]
+    runs = result.search.resamples
+    print()
+    print_table(
+        ("Keep", "cost", "chosen", "could be replaced by"),
+        [
+            (s.name, f"{s.cost:g}", f"{s.chosen * runs:.0f} of {runs} runs", listing(s.stand_ins, 4) or "-")
+            for s in kept
+        ],
+    )
+    print()
+    _paragraph("Features", listing(result.features, _LISTED))
+    _paragraph("Drop", listing(dropped, _LISTED) or "nothing")
+    if excluded := [f"{name} ({why})" for name, why in result.excluded.items() if name != result.label]:
+        _paragraph("Excluded", listing(excluded, _LISTED))
+
+
+def _evidence(result: Result) -> None:
+    holdout, search, data = result.holdout, result.search, result.data
+    rows = "frames" if result.frame else "rows"
+    print()
+    _paragraph("Data", _joined(
+        f"{data.frames:,} {rows}" + (f" of {result.frame}, one every {result.hop}" if result.frame else ""),
+        f"{sum(data.class_episodes.values()):,} episodes" if result.frame else "",
+        f"{len(data.groups)} groups" if len(data.groups) > 1 else "",
+    ))  # fmt: skip
+    _paragraph("Search", _joined(
+        f"{result.optimizer}, {'refined' if search.refined else 'as published'}",
+        f"{result.evaluations:,} subsets scored by {search.scorer} on {search.rows:,} {rows}",
+        f"seed {result.seed}",
+        f"ended early ({search.stopped})" if search.stopped else "",
+    ))  # fmt: skip
+    _paragraph("Holdout", f"{holdout.frames:,} {rows}. {data.method}")
+    alarms = holdout.false_alarms_per_day
+    _paragraph("Score", _joined(
+        f"{holdout.balanced_accuracy:.3f}, against {result.all_features.balanced_accuracy:.3f} with all features and "
+        f"{holdout.chance:.3f} by chance",
+        "" if alarms is None else f"{alarms:,.1f} false alarms in a day of {result.normal_class!r}",
+    ))  # fmt: skip
+
+
+def _joined(*parts: str) -> str:
+    return "; ".join(filter(None, parts))
+
+
+def _classes(result: Result) -> None:
+    """Recall, with the confusion matrix beside it where that fits a terminal."""
+
+    def cells(values: Iterable[object]) -> list[object]:
+        return list(values) if len(result.classes) <= _CONFUSION_CLASSES else []
+
+    recall = {name: f"{share:.2f}" for name, share in result.holdout.recall.items()}
+    rows = zip(result.classes, result.holdout.confusion, strict=True)
+    print()
+    print_table(
+        ["Class", "recall", *cells(f"as {name[:10]}" for name in result.classes)],
+        [[name, recall.get(name, "-"), *cells(counts)] for name, counts in rows],
+    )
+
+
+def _front(result: Result) -> None:
+    if len(result.front) < 2:
+        return
+    print()
+    print_table(
+        ("Point", "cost", "features", "held out", "verdict", "sensors"),
+        [
+            (
+                f"{number}{' *' * (number == result.point)}",
+                f"{point.cost:g}",
+                len(point.features),
+                f"{point.holdout.balanced_accuracy:.3f}",
+                point.verdict,
+                listing(point.sensors, 5),
+            )
+            for number, point in enumerate(result.front, start=1)
+        ],
+    )

@@ -1,0 +1,101 @@
+"""Where each frame lies, and so which frames are not independent of each other."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices: TypeAlias = NDArray[np.intp]
+
+# Above this correlation between neighbouring rows, a table is a recording in disguise.
+_NEAR_COPIES = 0.9
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One entry per frame, ordered by recording and then by time.
+
+    y: the class number.
+    ends: the frame's end in microseconds, or its row number in a table.
+    recordings, groups, episodes: numbers from 0. Without groups, all frames are in group 0.
+    reach: frames of one recording whose ends are closer than this overlap.
+    unit: what an entry of `episodes` is called.
+    """
+
+    y: Indices
+    ends: NDArray[np.int64]
+    recordings: Indices
+    groups: Indices
+    episodes: Indices
+    reach: int
+    unit: Literal["episode", "block", "row"] = "episode"
+
+    @classmethod
+    def of(cls, y: Indices, ends: NDArray[np.int64], recordings: Indices, groups: Indices, reach: int) -> "Layout":
+        """Only another class ends an episode: a pause in the labels or the data makes no new evidence."""
+        return cls(y, ends, recordings, groups, run_numbers(y, recordings, groups), reach)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Indices) -> "Layout":
+        parts = (self.y, self.ends, self.recordings, self.groups, self.episodes)
+        y, ends, recordings, groups, episodes = (part[rows] for part in parts)
+        return Layout(y, ends, recordings, groups, episodes, self.reach, self.unit)
+
+    @property
+    def grouped(self) -> bool:
+        return bool(np.any(self.groups != self.groups[0]))
+
+    def count_by_class(self, numbers: Indices, n_classes: int) -> Indices:
+        """How many distinct `numbers` (episodes or groups) each class occurs in."""
+        return np.bincount(np.unique(numbers * n_classes + self.y) % n_classes, minlength=n_classes)
+
+
+def run_starts(*columns: NDArray[np.generic]) -> NDArray[np.bool_]:
+    """True at the first entry and wherever one of the columns changes."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def run_numbers(*columns: NDArray[np.generic]) -> Indices:
+    return np.cumsum(run_starts(*columns)) - 1
+
+
+def table_layout(layout: Layout, X: NDArray[np.float32]) -> Layout:
+    """The layout of rows without time, already ordered by group.
+
+    Rows of a table that is merely sorted by class are independent; rows of a log are near copies of their
+    neighbours. The likeness of neighbours decides how many rows make one piece of evidence.
+    """
+    rows, y, groups = np.arange(len(layout)), layout.y, layout.groups
+    layout = replace(layout, recordings=groups)
+    one_class_per_group = layout.grouped and layout.episodes[-1] + 1 == len(np.unique(groups))
+    likeness = _neighbour_correlation(X, run_starts(layout.episodes), y)
+    if one_class_per_group or likeness > _NEAR_COPIES:
+        return layout
+    # The span over which an AR(1) series carries as much as one independent value.
+    block = round((1 + likeness) / (1 - likeness))
+    return replace(layout, episodes=run_numbers(layout.episodes, rows // block), unit="block" if block > 1 else "row")
+
+
+def _neighbour_correlation(X: NDArray[np.float32], starts: NDArray[np.bool_], y: Indices) -> float:
+    """The highest correlation of any column with its previous row, beyond what the class and luck explain."""
+    follows = ~starts[1:]
+    if not follows.any():
+        return 0.0
+    centred = X.astype(np.float64)
+    for label in np.unique(y):
+        part = np.ma.masked_invalid(centred[y == label])
+        centred[y == label] = (part - part.mean(axis=0)).filled(0)
+    later, earlier = centred[1:][follows], centred[:-1][follows]
+    spread = np.sqrt((later**2).sum(axis=0) * (earlier**2).sum(axis=0))
+    correlation = float(np.max((later * earlier).sum(axis=0) / np.where(spread > 0, spread, 1)))
+    if correlation <= 0:
+        return 0.0
+    luck = np.sqrt(2 * np.log(2 * X.shape[1]) / follows.sum())
+    return max(0.0, float(np.tanh(np.arctanh(min(correlation, 1 - 1e-12)) - luck)))

@@ -1,0 +1,96 @@
+"""Channels that would give the answer away without measuring anything."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgefs.evidence.layout import Indices, run_starts
+from edgefs.readings import Series
+
+_FEWEST_STEPS = 8
+_BOOKKEEPING = re.compile(r"(^|[^a-z])(id|index|idx|row|batch|subject|run|session|seq|count|counter|total|uptime)$")
+_AGREEMENT = 0.98
+
+
+def tells_time(name: str, series: Series, timed: bool) -> str | None:
+    """'clock', 'row number' or 'counter' if the channel reveals when a reading was taken, and so any lasting label."""
+    known = np.isfinite(series.values)
+    values, times = (series.values, series.times_us) if known.all() else (series.values[known], series.times_us[known])
+    if len(values) < _FEWEST_STEPS:
+        return None
+    steps = np.diff(values)
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if rises + falls == 0:
+        return None
+    if not timed and _is_numbering(values):
+        return "row number"
+    if timed and _follows_clock(values, times):
+        return "clock" if values[0] > 1e9 else "counter"
+    if min(rises, falls) > max(rises, falls) / 4:
+        return None
+    if falls > rises:
+        values, steps = -values, -steps
+    named = bool(_BOOKKEEPING.search(name.lower()))
+    return "counter" if _only_rises(values, steps, named, timed) else None
+
+
+def _is_numbering(values: NDArray[np.float64]) -> bool:
+    """Consecutive whole numbers in any order."""
+    return bool(np.ptp(values) == len(values) - 1 and np.all(np.diff(np.sort(values)) == 1))
+
+
+def _follows_clock(values: NDArray[np.float64], times: NDArray[np.int64]) -> bool:
+    sample = slice(None, None, max(1, len(values) // 1000))
+    return abs(_correlation(values[sample], (times[sample] - times[0]).astype(np.float64))) > 0.9999
+
+
+def _only_rises(values: NDArray[np.float64], steps: NDArray[np.float64], named: bool, timed: bool) -> bool:
+    """Whether every fall is a reset, and the rises are those of a counter rather than of a level that fills."""
+    rises, resets = steps[steps > 0], np.flatnonzero(steps < 0)
+    floor = values.min()
+    if np.any(values[resets + 1] - floor > (values[resets] - floor) / 2):
+        return False
+    if len(rises) < _FEWEST_STEPS:
+        return len(resets) == 0 and (named or (timed and len(rises) > 1))
+    regular = np.mean(np.abs(rises / np.median(rises) - 1) < 0.05) > 0.9
+    if not timed:  # A table may be sorted by a real measurement, whose steps are uneven or often zero.
+        return named or (len(rises) + len(resets) == len(steps) and bool(regular or np.all(rises % 1 == 0)))
+    if len(resets) <= 3 or named:
+        return True
+    return bool(regular) and len(rises) >= _FEWEST_STEPS * len(resets) and np.ptp(values[resets]) == 0
+
+
+def copies_label(seen: NDArray[np.float64], y: Indices, words: bool) -> bool:
+    """Whether a channel's value at each frame is the label in other terms.
+
+    Such a channel has about one value for each class. A real sensor that predicts as well has many.
+    """
+    known = ~np.isnan(seen)
+    levels, level_of = np.unique(seen[known], return_inverse=True)
+    n_classes = len(np.unique(y))
+    if not n_classes <= len(levels) <= (min(4 * n_classes, len(y) // 5) if words else n_classes + 1):
+        return False
+    shares = np.zeros((len(levels), y.max() + 1))
+    np.add.at(shares, (level_of, y[known]), 1 / np.bincount(y[known])[y[known]])
+    return bool(shares.max(axis=1).sum() / n_classes >= _AGREEMENT)
+
+
+def rescales_label(seen: NDArray[np.float64], label: NDArray[np.float64]) -> bool:
+    """Whether a channel is a numeric label in another unit."""
+    known = ~np.isnan(seen + label)
+    changes = np.count_nonzero(run_starts(label[known]))
+    return changes >= _FEWEST_STEPS and abs(_correlation(seen[known], label[known])) > 0.99999
+
+
+def absent_class(present: NDArray[np.bool_], y: Indices) -> int | None:
+    """A class in which a channel has next to no readings, so that its silence would pass for a signal."""
+    labels, label_of = np.unique(y, return_inverse=True)
+    shares = np.bincount(label_of, present) / np.bincount(label_of)
+    return int(labels[shares.argmin()]) if shares.min() < 0.05 * shares.max() else None
+
+
+def _correlation(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    spread = np.sqrt(np.sum(first**2) * np.sum(second**2))
+    return float(np.sum(first * second) / spread) if spread > 0 else 0.0

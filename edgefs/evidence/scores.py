@@ -1,0 +1,105 @@
+"""Held-out predictions turned into scores, with episodes as the unit of evidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgefs.evidence.layout import Indices, Layout, run_starts
+from edgefs.result import Holdout, Score
+from edgefs.units import DAY
+
+UNANSWERED = -1
+_NORMAL_NAMES = ("normal", "ok", "healthy", "good", "none", "0", "off", "false", "no")
+_Z95 = 1.96
+
+
+def normal_class(classes: Sequence[str], y: Indices) -> int:
+    """The class in which an alarm is false: the one named so, else the most common."""
+    names = [name.lower() for name in classes]
+    return next((names.index(name) for name in _NORMAL_NAMES if name in names), int(np.bincount(y).argmax()))
+
+
+def score(y: Indices, predicted: Indices) -> Score:
+    right = predicted == y
+    balanced = np.mean([right[y == label].mean() for label in np.unique(y)])
+    return Score(balanced_accuracy=float(balanced), accuracy=float(right.mean()), frames=len(y))
+
+
+def assess(held: Layout, predicted: Indices, classes: Sequence[str], normal: int, hop_us: int | None) -> Holdout:
+    """Everything that the held-out frames say about one model."""
+    n_classes = len(classes)
+    _, firsts, episodes = np.unique(held.episodes, return_index=True, return_inverse=True)
+    labels, groups = held.y[firsts], held.groups[firsts]
+    answers = np.zeros((len(firsts), n_classes + 1), np.intp)  # The last column counts the unanswered.
+    np.add.at(answers, (episodes, predicted), 1)
+    confusion = np.zeros((n_classes, n_classes + 1), np.intp)
+    np.add.at(confusion, labels, answers)
+    present = np.unique(labels)
+    plain = score(held.y, predicted)
+    return Holdout(
+        balanced_accuracy=plain.balanced_accuracy,
+        accuracy=plain.accuracy,
+        frames=plain.frames,
+        interval=_interval(held, predicted == held.y),
+        chance=1 / len(present),
+        p_value=_p_value(answers, labels, groups),
+        episodes=len(firsts),
+        recall={classes[label]: float(confusion[label, label] / confusion[label].sum()) for label in present},
+        confusion=confusion[:, :-1].tolist(),
+        unanswered=int(confusion[:, -1].sum()),
+        false_alarms_per_day=None if hop_us is None else _false_alarms_per_day(held, predicted, normal, hop_us),
+    )
+
+
+def _interval(held: Layout, right: NDArray[np.bool_]) -> tuple[float, float]:
+    """Wilson's interval, at the number of independent trials that the spread between groups or episodes implies."""
+    from scipy.special import stdtrit
+
+    units = np.unique(held.groups if held.grouped else held.episodes, return_inverse=True)[1]
+    labels = np.unique(held.y, return_inverse=True)[1]
+    sizes = np.bincount(labels)
+    recall = np.bincount(labels, right) / sizes
+    estimate, n_units = float(recall.mean()), units.max() + 1
+    if n_units < 2 or held.count_by_class(held.episodes, held.y.max() + 1).max() < 2:
+        return 0.0, 1.0
+    weights = 1 / (sizes[labels] * len(sizes))
+    variance = np.sum(np.bincount(units, (right - recall[labels]) * weights) ** 2) * n_units / (n_units - 1)
+    # Were an unseen episode to fail whole, episodes that were all right would not have shown it: add one such.
+    episodes = len(np.unique(held.episodes))
+    variance += (1 / (episodes + 1) / _Z95) ** 2
+    trials = max(estimate * (1 - estimate), 1 / (4 * episodes)) / variance * (_Z95 / stdtrit(n_units - 1, 0.975)) ** 2
+    spread = _Z95**2 / min(trials, 1 / np.sum(weights**2))
+    centre = (estimate + spread / 2) / (1 + spread)
+    half = np.sqrt(spread * estimate * (1 - estimate) + spread**2 / 4) / (1 + spread)
+    return max(0.0, min(estimate, float(centre - half))), min(1.0, max(estimate, float(centre + half)))
+
+
+def _p_value(answers: Indices, labels: Indices, groups: Indices) -> float:
+    """How often the same predictions score as well when whole episodes swap their labels.
+
+    Labels move only within a group, so knowing a machine's usual state earns nothing. Groups of one class swap
+    with each other.
+    """
+    shuffles = int(np.clip(1_000_000 // len(labels), 299, 9999))
+    mixed = np.isin(groups, groups[run_starts(labels) & ~run_starts(groups)])
+    strata = np.where(mixed, groups, -1)
+    dealt = np.tile(labels, (shuffles + 1, 1))
+    random = np.random.default_rng(0)
+    for stratum in np.unique(strata):
+        dealt[1:, strata == stratum] = random.permuted(dealt[1:, strata == stratum], axis=1)
+    width = answers.shape[1]
+    cells = (dealt + width * np.arange(len(dealt))[:, None]).ravel()
+    hits, frames = (
+        np.bincount(cells, np.broadcast_to(counts, dealt.shape).ravel(), len(dealt) * width).reshape(-1, width)
+        for counts in (answers[np.arange(len(labels)), dealt], answers.sum(axis=1))
+    )
+    scores = (hits / np.maximum(frames, 1)).sum(axis=1)
+    return float(np.mean(scores >= scores[0] - 1e-12))
+
+
+def _false_alarms_per_day(held: Layout, predicted: Indices, normal: int, hop_us: int) -> float:
+    quiet = held.y == normal
+    alarm = quiet & (predicted != normal) & (predicted != UNANSWERED)
+    onsets = np.count_nonzero(alarm & run_starts(alarm, held.episodes))
+    return float(onsets * DAY / (max(1, np.count_nonzero(quiet)) * hop_us))

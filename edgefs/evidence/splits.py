@@ -1,0 +1,69 @@
+"""Folds and holdouts made of whole groups or episodes, in blocks of time, with overlapping frames purged."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgefs.evidence.layout import Indices, Layout
+
+ROTATIONS = 4
+FOLDS = 3
+# With this many of every class, the newest quarter alone is enough to judge a model on.
+_PLENTY = {"group": 20, "episode": 40, "block": 200, "row": 400}
+
+
+class Split(NamedTuple):
+    train: Indices
+    test: Indices
+
+
+def holdouts(layout: Layout) -> list[Split]:
+    """The newest quarter of each class, or every quarter in turn where evidence is scarce. The newest comes last."""
+    splits = folds(layout, ROTATIONS)
+    unit, numbers = ("group", layout.groups) if layout.grouped else (layout.unit, layout.episodes)
+    return splits[-1:] if layout.count_by_class(numbers, layout.y.max() + 1).min() >= _PLENTY[unit] else splits
+
+
+def folds(layout: Layout, count: int = FOLDS) -> list[Split]:
+    """Up to `count` splits, oldest test part first. Each trains on at least two classes."""
+    parts = _deal(_units(layout, count), layout.y, count)
+    splits = [_purged(layout, parts == part) for part in np.unique(parts)]
+    return [split for split in splits if len(np.unique(layout.y[split.train])) > 1]
+
+
+def _units(layout: Layout, count: int) -> Indices:
+    """The pieces that stay whole: groups, else episodes. Only a class that lies within one piece is cut finer."""
+    units = (layout.groups if layout.grouped else layout.episodes).copy()
+    for label in np.unique(layout.y):
+        rows = np.flatnonzero(layout.y == label)
+        for finer in (layout.episodes[rows], np.arange(len(rows)) * count // len(rows)):
+            if np.all(units[rows] == units[rows[0]]):
+                units[rows] = units.max() + 1 + finer
+    return np.unique(units, return_inverse=True)[1]
+
+
+def _deal(units: Indices, y: Indices, count: int) -> Indices:
+    """Each frame's part. The units of each class, and the units of mixed classes, are cut in order into `count` runs."""
+    sizes = np.bincount(units)
+    kinds = y[np.unique(units, return_index=True)[1]]
+    kinds[units[kinds[units] != y]] = -1
+    parts = np.empty(len(sizes), np.intp)
+    for kind in np.unique(kinds):
+        members = np.flatnonzero(kinds == kind)
+        place = (np.arange(len(members)) + 0.5) / len(members)
+        if len(members) >= 2 * count:  # Enough to also even out the frames.
+            place = (place + (np.cumsum(sizes[members]) - sizes[members] / 2) / sizes[members].sum()) / 2
+        parts[members] = place * count
+    return parts[units]
+
+
+def _purged(layout: Layout, held: NDArray[np.bool_]) -> Split:
+    """Leave out of training every frame that overlaps a held-out one."""
+    rows, test = np.arange(len(layout)), np.flatnonzero(held)
+    after = np.searchsorted(test, rows)
+    overlaps = np.zeros(len(layout), bool)
+    for neighbour in (test[np.maximum(after - 1, 0)], test[np.minimum(after, len(test) - 1)]):
+        near = np.abs(layout.ends[neighbour] - layout.ends) < layout.reach
+        overlaps |= near & (layout.recordings[neighbour] == layout.recordings)
+    return Split(rows[~held & ~overlaps], test)

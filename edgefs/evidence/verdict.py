@@ -1,0 +1,61 @@
+"""Whether held-out results prove a model and, if not, what to record next."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgefs.errors import listing
+from edgefs.evidence.layout import Layout
+from edgefs.result import Holdout
+
+SIGNIFICANCE = 0.02
+# Four episodes of each of two classes are the fewest that can reach SIGNIFICANCE; one more allows for a miss.
+_ADVISED_EPISODES = 5
+_WEAK_RECALL = 0.5
+
+
+def objections(layout: Layout, classes: Sequence[str], holdout: Holdout, newest: float | None) -> list[str]:
+    """Why the model is unproven; nothing if it is proven.
+
+    `newest` is the last rotation's balanced accuracy less its chance, if the holdout rotated.
+    """
+    reasons = _confined_classes(layout, classes)
+    fewest = int(layout.count_by_class(layout.episodes, len(classes)).min())
+    shown = f"Held-out balanced accuracy is {holdout.balanced_accuracy:.2f}, and guessing gives {holdout.chance:.2f}"
+    if holdout.p_value > SIGNIFICANCE or holdout.interval[0] <= holdout.chance:
+        if fewest < _ADVISED_EPISODES:
+            advice = f"Record at least {_ADVISED_EPISODES} {layout.unit}s of each class, taking turns between classes."
+        elif holdout.p_value <= SIGNIFICANCE and layout.grouped:
+            advice = "The groups differ too much for so few of them; record more machines or people."
+        else:
+            advice = f"Record more {layout.unit}s, or add a sensor that responds to the label."
+        reasons.append(f"{shown}; over {holdout.episodes:,} {layout.unit}s the difference could be luck. {advice}")
+    elif newest is not None and newest < (holdout.balanced_accuracy - holdout.chance) / 5:
+        reasons.append(
+            f"{shown}, but on the newest held-out part the model did little better than guessing. "
+            "Something has changed; record more, and select from the time since the change."
+        )
+    return reasons
+
+
+def _confined_classes(layout: Layout, classes: Sequence[str]) -> list[str]:
+    unit, numbers = ("group", layout.groups) if layout.grouped else (layout.unit, layout.episodes)
+    confined = [repr(classes[label]) for label in np.flatnonzero(layout.count_by_class(numbers, len(classes)) < 2)]
+    if not confined:
+        return []
+    return [
+        f"Only one {unit} has class {listing(confined)}, so nothing shows that the model knows it when it comes again, "
+        f"and the score may be too high. Record it in more {unit}s, or leave it out with --classes."
+    ]
+
+
+def cautions(holdout: Holdout) -> list[str]:
+    """What a reader should know even of a proven model."""
+    notes = [
+        f"Class {name!r} was recognised in only {recall:.0%} of its held-out frames."
+        for name, recall in holdout.recall.items()
+        if recall < _WEAK_RECALL
+    ]
+    if holdout.unanswered:
+        notes.append(f"{holdout.unanswered:,} held-out frames had too little data for a label, and count as wrong.")
+    return notes

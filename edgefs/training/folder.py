@@ -1,0 +1,58 @@
+"""A model's folder: model.onnx, result.json, report.html, and the other points of the front."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from edgefs.disk import write_atomic
+from edgefs.errors import InputError
+from edgefs.result import MODEL_FILE, REPORT_FILE, RESULT_FILE, Result
+
+_FRONT = "front"
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse, before any search, a place that is no folder or holds files of these names that are not ours."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; --out takes a folder.")
+    foreign = [name for name in (MODEL_FILE, REPORT_FILE, RESULT_FILE) if (folder / name).exists()]
+    try:
+        if foreign:
+            Result.load(folder)
+    except InputError:
+        raise InputError(
+            f"{folder / foreign[0]} is not from edgefs and would be replaced; name another --out."
+        ) from None
+
+
+def write(folder: Path, result: Result, front: Sequence[bytes]) -> None:
+    """`front` has the ONNX file of each of `result.front`. A folder is a model once it has model.onnx."""
+    from edgefs.report import render
+
+    page = render(result).encode()
+    (folder / _FRONT).mkdir(parents=True, exist_ok=True)
+    for stale in [folder / MODEL_FILE, *folder.glob(f"{_FRONT}/[0-9].onnx")]:
+        stale.unlink(missing_ok=True)
+    write_atomic(folder / RESULT_FILE, result.encode())
+    write_atomic(folder / REPORT_FILE, page)
+    for number, onnx_bytes in enumerate(front, start=1):
+        write_atomic(folder / _FRONT / f"{number}.onnx", onnx_bytes)
+    write_atomic(folder / MODEL_FILE, front[result.point - 1])
+
+
+def read_point(folder: Path, point: int) -> tuple[Result, list[bytes]]:
+    """The same selection with another point of its front, counted from 1, as the answer."""
+    result = Result.load(folder)
+    if not 1 <= point <= len(result.front):
+        raise InputError(f"The front of {folder} has the points 1 to {len(result.front)}; there is no point {point}.")
+    try:
+        front = [(folder / _FRONT / f"{number + 1}.onnx").read_bytes() for number in range(len(result.front))]
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename} is missing; name the folder that `edgefs select` wrote.") from None
+    choice = result.front[point - 1]
+    usable = [channel for sensor in result.all_sensors for channel in sensor.channels]
+    # Stand-ins were tried for the search's own choice alone.
+    sensors = [sensor if point == result.point else replace(sensor, stand_ins=[]) for sensor in result.all_sensors]
+    dropped = [channel for channel in usable if channel not in choice.channels]
+    return replace(result, **asdict(choice), point=point, dropped=dropped, all_sensors=sensors), front

@@ -1,0 +1,71 @@
+"""Keeping a selection within a microcontroller's flash and RAM."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from edgefs.errors import InputError
+from edgefs.export import Fitted, TooLargeError
+from edgefs.features import Recipe
+from edgefs.search import Outcome
+from edgefs.settings.select import SelectOptions
+from edgefs.units import parse_size
+
+
+class NoRoomError(InputError):
+    """No model on some features fits the part."""
+
+
+class Footprint:
+    """Without `--max-flash` and `--max-ram`, everything fits."""
+
+    def __init__(self, recipe: Recipe, options: SelectOptions) -> None:
+        self.recipe = recipe
+        self.limited = bool(options.max_flash or options.max_ram)
+        self.flash_bytes = parse_size(options.max_flash) if options.max_flash else math.inf
+        self.ram_bytes = parse_size(options.max_ram) if options.max_ram else math.inf
+
+    def _needs(self, columns: Sequence[int], fitted: Fitted | None) -> tuple[int, int]:
+        from edgefs.firmware import needs
+
+        needed = needs(fitted, self.recipe.only(columns))
+        return needed.flash_bytes, needed.ram_bytes
+
+    def allows(self, columns: Sequence[int], fitted: Fitted | None = None) -> bool:
+        """Whether these features fit with this model, or with the smallest there is."""
+        if not self.limited:
+            return True
+        flash_bytes, ram_bytes = self._needs(columns, fitted)
+        return flash_bytes <= self.flash_bytes and ram_bytes <= self.ram_bytes
+
+    def affordable(self) -> list[int]:
+        """The features that fit at least on their own."""
+        columns = [column for column in range(len(self.recipe.features)) if self.allows([column])]
+        if not columns:
+            raise self._refusal([0], None)
+        return columns
+
+    def best_within(self, outcome: Outcome) -> tuple[int, ...]:
+        """The search's answer or, if that is too large, the best subset on its fronts that is not."""
+        if self.allows(outcome.columns):
+            return outcome.columns
+        points = [point for point in outcome.front + outcome.sensor_front if self.allows(point.columns)]
+        if not points:
+            raise self._refusal(outcome.front[0].columns, None)
+        return min(points, key=lambda point: point.loss).columns
+
+    @contextmanager
+    def checking(self, columns: Sequence[int]) -> Iterator[Callable[[Fitted], bool] | None]:
+        """The test that models on these features must pass."""
+        try:
+            yield (lambda fitted: self.allows(columns, fitted)) if self.limited else None
+        except TooLargeError as error:
+            raise self._refusal(columns, error.smallest) from None
+
+    def _refusal(self, columns: Sequence[int], fitted: Fitted | None) -> NoRoomError:
+        flash_bytes, ram_bytes = self._needs(columns, fitted)
+        return NoRoomError(
+            f"The smallest {fitted.kind + ' ' if fitted else ''}model needs {flash_bytes:,} bytes of flash and "
+            f"{ram_bytes:,} of RAM, runtime included. Raise --max-flash or --max-ram, or try a shorter --frame, "
+            "--max-features or --model tree."
+        )

@@ -1,0 +1,104 @@
+"""One run of the whole procedure on some frames: search, choose a kind of model, fit it."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgefs import export
+from edgefs.classifiers import KINDS
+from edgefs.evidence import splits
+from edgefs.evidence.layout import Indices
+from edgefs.export import Fitted
+from edgefs.optimizers import parse_params
+from edgefs.scoring import COMPILED
+from edgefs.search import Outcome, Point, SearchOptions, Sensors, search
+from edgefs.settings.select import SelectOptions
+from edgefs.training.frames import Examples
+from edgefs.training.footprint import Footprint
+from edgefs.training.sensors import Wiring
+from edgefs.units import SECOND, parse_duration
+
+Columns = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What was learned from `rows` of the examples. `folds` index those rows; `front` is cheapest first."""
+
+    rows: Indices
+    folds: list[splits.Split]
+    outcome: Outcome
+    columns: Columns
+    front: list[Point]
+    kind: str
+
+    def within(self, cost: float) -> Columns:
+        """The best subset that costs no more, or else the cheapest."""
+        return next((point for point in reversed(self.front) if point.cost <= cost + 1e-9), self.front[0]).columns
+
+
+class Learner:
+    """Its runs share the time limit. After Ctrl-C the remaining ones end at once."""
+
+    def __init__(self, examples: Examples, wiring: Wiring, options: SelectOptions, start: Sequence[str]) -> None:
+        self.examples = examples
+        self.options = options
+        self.footprint = Footprint(examples.recipe, options)
+        self.start = [column for column, name in enumerate(examples.recipe.names) if name in start]
+        self.stopped: str | None = None
+        self.search_options = SearchOptions(
+            optimizer=options.optimizer,
+            params=parse_params(options.param),
+            population=options.population,
+            iterations=options.iterations,
+            refine=not options.as_published,
+            model=options.model if options.model in COMPILED else "knn",
+            max_features=options.max_features,
+            n_jobs=options.jobs or -1,
+            seed=options.seed,
+        )
+        names = wiring.sensors(examples.recipe.channels)
+        number = {name: place for place, name in enumerate(names)}
+        self.sensors = Sensors(
+            of_feature=[number[wiring.sensor_of[feature.channel]] for feature in examples.recipe.features],
+            costs=[wiring.costs[name] for name in names],
+            kept=[number[name] for name in wiring.sensors([c for c in examples.recipe.channels if c in examples.kept])],
+            max_sensors=options.max_sensors,
+            max_cost=options.max_cost,
+        )
+        limit_s = math.inf if options.time_limit is None else parse_duration(options.time_limit) / SECOND
+        self._deadline = time.monotonic() + limit_s
+
+    def search(self, rows: Indices, searches_left: int, shipped: bool = False) -> Run:
+        """Search alone. Only the shipped run starts from the previous model, which may have seen held-out frames."""
+        layout = self.examples.layout[rows]
+        folds = splits.folds(layout) or [splits.Split(np.arange(len(rows)), np.arange(len(rows)))]
+        share_s = 0.0 if self.stopped == "interrupt" else max(0.0, self._deadline - time.monotonic()) / searches_left
+        options = replace(self.search_options, time_limit_s=None if math.isinf(share_s) else share_s)
+        outcome = search(self.examples.X[rows], layout.y, folds, options, self.sensors, self.start if shipped else ())
+        self.stopped = self.stopped if self.stopped == "interrupt" else outcome.stopped or self.stopped
+        columns = self.footprint.best_within(outcome)
+        front = [point for point in outcome.sensor_front if self.footprint.allows(point.columns)]
+        return Run(rows, folds, outcome, columns, front or [Point(columns, outcome.loss, 0)], self.options.model)
+
+    def choose_kind(self, run: Run) -> Run:
+        """Settle `auto` on the run's own folds."""
+        if run.kind != "auto":
+            return run
+        X, y = self._part(run.rows, run.columns)
+        with self.footprint.checking(run.columns) as fits:
+            return replace(run, kind=export.choose(X, y, run.folds, self.options.seed, KINDS, fits))
+
+    def fit(self, run: Run, columns: Columns) -> Fitted:
+        with self.footprint.checking(columns) as fits:
+            return export.fit(run.kind, *self._part(run.rows, columns), self.options.seed, fits)
+
+    def fit_everything(self, run: Run) -> Fitted:
+        """The same kind of model on every candidate feature, for comparison."""
+        return export.fit(run.kind, self.examples.X[run.rows], self.examples.layout.y[run.rows], self.options.seed)
+
+    def _part(self, rows: Indices, columns: Columns) -> tuple[np.ndarray, Indices]:
+        return self.examples.X[np.ix_(rows, columns)], self.examples.layout.y[rows]

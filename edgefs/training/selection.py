@@ -1,0 +1,162 @@
+"""From examples to a result and its models."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from msgspec.structs import asdict
+
+from edgefs.evidence.layout import run_starts
+from edgefs.result import BYTES_PER_VALUE, Data, Result, Search, Sensor, Stretch
+from edgefs.settings.select import SelectOptions
+from edgefs.training.frames import Examples
+from edgefs.training.footprint import Footprint
+from edgefs.training.learner import Learner
+from edgefs.training.sensors import Wiring, wire
+from edgefs.training.stand_ins import find_stand_ins
+from edgefs.training.trial import Trial
+from edgefs.units import SECOND, format_duration, format_time, now_us
+
+log = logging.getLogger(__name__)
+
+_MAX_STRETCHES = 600
+
+
+def select(
+    examples: Examples, options: SelectOptions, command: str, started: float, start_features: Sequence[str] = ()
+) -> tuple[Result, list[bytes]]:
+    """The result, and the ONNX file of each point of its front. `started` is on the monotonic clock."""
+    wiring = wire(options.sensor, examples.channels)
+    examples = _affordable(examples, options)
+    recipe = examples.recipe
+    log.info("%s frames, %s candidate features.", f"{len(examples.X):,}", f"{len(recipe.features):,}")
+    learner = Learner(examples, wiring, options, start_features)
+    trial = Trial(learner, wiring)
+    answer = trial.answer()
+    front = trial.front(answer)
+    outcome = trial.shipped.outcome
+    result = Result(
+        **asdict(answer.choice),
+        label=examples.label,
+        classes=examples.classes,
+        bins=examples.bins,
+        normal_class=examples.classes[trial.normal],
+        frame=format_duration(recipe.frame_us) if recipe.frame_us else None,
+        hop=format_duration(recipe.hop_us) if recipe.hop_us else None,
+        candidates=len(recipe.features),
+        dropped=[channel for channel in recipe.channels if channel not in answer.choice.channels],
+        excluded=examples.excluded,
+        all_features=trial.with_all_features(),
+        all_sensors=_sensors(trial, wiring),
+        front=[point.choice for point in front],
+        point=front.index(answer) + 1,
+        optimizer=options.optimizer,
+        seed=options.seed,
+        evaluations=outcome.evaluations,
+        search=Search(
+            refined=not options.as_published,
+            scorer=learner.search_options.model,
+            rows=outcome.rows,
+            resamples=len(trial.resamples),
+            history=list(outcome.history),
+            stopped=learner.stopped,
+        ),
+        data=_data(trial),
+        command=command,
+        created=format_time(now_us() // SECOND * SECOND),
+        seconds=round(time.monotonic() - started, 2),
+    )
+    return result, [point.onnx_bytes for point in front]
+
+
+def _affordable(examples: Examples, options: SelectOptions) -> Examples:
+    footprint = Footprint(examples.recipe, options)
+    if not footprint.limited:
+        return examples
+    columns = footprint.affordable()
+    recipe = examples.recipe.only(columns)
+    lost = {channel: "too large for the part" for channel in examples.recipe.channels if channel not in recipe.channels}
+    return replace(examples, recipe=recipe, X=examples.X[:, columns], excluded=examples.excluded | lost)
+
+
+def _sensors(trial: Trial, wiring: Wiring) -> list[Sensor]:
+    recipe, rates = trial.examples.recipe, trial.examples.readings_per_day
+    chosen = Counter(name for run in trial.resamples for name in wiring.sensors(recipe.only(run.columns).channels))
+    stand_ins = find_stand_ins(trial.examples, wiring, trial.shipped)
+    members: dict[str, list[str]] = {}
+    for channel in recipe.channels:
+        members.setdefault(wiring.sensor_of[channel], []).append(channel)
+    return [
+        Sensor(
+            name=name,
+            channels=channels,
+            cost=wiring.costs[name],
+            bytes_per_day=round(BYTES_PER_VALUE * sum(rates[channel] for channel in channels)) if rates else None,
+            chosen=chosen[name] / len(trial.resamples),
+            stand_ins=stand_ins.get(name, []),
+        )
+        for name, channels in members.items()
+    ]
+
+
+def _data(trial: Trial) -> Data:
+    examples, layout, frame_us = trial.examples, trial.examples.layout, trial.examples.recipe.frame_us
+    episodes = layout.count_by_class(layout.episodes, len(examples.classes))
+    return Data(
+        source=examples.description,
+        start_us=int(layout.ends.min()) - frame_us if frame_us else None,
+        end_us=int(layout.ends.max()) if frame_us else None,
+        frames=len(layout),
+        class_frames=dict(zip(examples.classes, np.bincount(layout.y).tolist(), strict=True)),
+        class_episodes=dict(zip(examples.classes, episodes.tolist(), strict=True)),
+        recordings=examples.recordings,
+        groups=examples.groups,
+        rotations=len(trial.holdouts),
+        method=_method(trial),
+        timeline=_timeline(trial),
+    )
+
+
+def _method(trial: Trial) -> str:
+    layout = trial.examples.layout
+    units = {"episode": "whole episodes", "block": "blocks of neighbouring rows", "row": "rows"}[layout.unit]
+    units = "whole groups" if layout.grouped else units
+    if trial.rotates:
+        return (
+            f"The whole procedure ran {len(trial.holdouts)} times, each time with other {units} held out, and the "
+            "score is pooled. The shipped model comes from one more run on all the data."
+        )
+    newest = "newest" if trial.examples.recipe.frame_us else "last"
+    return f"The {newest} quarter of each class was held out, as {units}. The model that was scored is the one shipped."
+
+
+def _timeline(trial: Trial) -> list[Stretch]:
+    layout = trial.examples.layout
+    rotations, folds = np.full((2, len(layout)), -1)
+    for number, split in enumerate(trial.holdouts):
+        rotations[split.test] = number
+    for number, split in enumerate(trial.shipped.folds):
+        folds[trial.shipped.rows[split.test]] = number
+    steps = np.diff(layout.ends, prepend=layout.ends[0])
+    pauses = np.cumsum(steps > 10 * np.median(steps))
+    firsts = np.flatnonzero(run_starts(layout.recordings, layout.y, rotations, folds, pauses))
+    lasts = np.append(firsts[1:], len(layout)) - 1
+    if len(firsts) > _MAX_STRETCHES:  # Too fine to draw: each of evenly spaced frames stands for its neighbours.
+        spaced = np.linspace(0, len(layout), _MAX_STRETCHES, endpoint=False).astype(int)
+        firsts = np.union1d(spaced, np.flatnonzero(run_starts(layout.recordings))[:_MAX_STRETCHES])
+        lasts = np.append(firsts[1:], len(layout)) - 1
+    frame_us = trial.examples.recipe.frame_us
+    return [
+        Stretch(
+            recording=int(layout.recordings[first]),
+            start=int(layout.ends[first]) - (frame_us or 0),
+            end=int(layout.ends[last]) + (0 if frame_us else 1),
+            label=int(layout.y[first]),
+            rotation=int(rotations[first]) if rotations[first] >= 0 else None,
+            fold=int(folds[first]) if folds[first] >= 0 else None,
+        )
+        for first, last in zip(firsts, lasts, strict=True)
+    ]

@@ -1,0 +1,53 @@
+"""Dropped sensors that could take the place of a kept one."""
+
+import numpy as np
+
+from edgefs.scoring import Problem, make_scorer
+from edgefs.thinning import thin
+from edgefs.training.frames import Examples
+from edgefs.training.learner import Run
+from edgefs.training.sensors import Wiring
+
+_ROWS = 1000
+_LEAST_LIKENESS = 0.5
+_LEAST_RECOVERY = 0.8
+_TRIED = 8
+
+
+def find_stand_ins(examples: Examples, wiring: Wiring, run: Run) -> dict[str, list[str]]:
+    """For each kept sensor, best first.
+
+    A sensor stands in if it has features like the kept one's and, with them, the search's folds recover most of
+    what was lost with the kept sensor.
+    """
+    y = examples.layout.y[run.rows]
+    problem = Problem.of(examples.X[run.rows], y, run.folds, published=False, rows=thin(y, _ROWS))
+    sensor_of = np.array([wiring.sensor_of[feature.channel] for feature in examples.recipe.features])
+    chosen = np.isin(np.arange(len(sensor_of)), run.columns)
+    kept = list(dict.fromkeys(sensor_of[chosen].tolist()))
+    dropped = {
+        name: np.flatnonzero(sensor_of == name) for name in dict.fromkeys(sensor_of.tolist()) if name not in kept
+    }
+    if not dropped or not problem.folds:
+        return {}
+    scorer = make_scorer(problem)
+    found = {}
+    for name in kept:
+        without = chosen & (sensor_of != name)
+        likeness = np.abs(problem.standardized[chosen & ~without] @ problem.standardized.T) / len(problem.y)
+        alike = {other: likeness[:, columns].max(axis=1).mean() for other, columns in dropped.items()}
+        others = sorted((other for other in alike if alike[other] >= _LEAST_LIKENESS), key=alike.__getitem__)[-_TRIED:]
+        masks = np.array([chosen, without if without.any() else chosen, *[without] * len(others)])
+        for mask, other in zip(masks[2:], others, strict=True):
+            mask[dropped[other][likeness[:, dropped[other]].argmax(axis=1)]] = True
+        with_it, without_it, *losses = scorer(masks)
+        if not without.any():
+            without_it = _guessing_loss(problem.classes)
+        bound = with_it + (1 - _LEAST_RECOVERY) * max(0.0, without_it - with_it)
+        found[name] = [other for loss, other in sorted(zip(losses, others, strict=True)) if loss <= bound]
+    return found
+
+
+def _guessing_loss(n_classes: int) -> float:
+    """The Brier loss, on its scale from 0 to 1, of giving every class the same probability."""
+    return (1 - 1 / n_classes) / 2
