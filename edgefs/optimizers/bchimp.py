@@ -15,7 +15,6 @@ Our readings:
 Extension, not in the paper: BChimp1's `step="xor"` joins with XOR, which can also remove a feature.
 """
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar, Literal
@@ -26,7 +25,8 @@ from edgefs.compiled import kernel
 from edgefs.optimizers.base import Masks, Optimizer, Steps
 from edgefs.optimizers.chaos import MapName, chaos
 from edgefs.optimizers.params import Params
-from edgefs.optimizers.stream import Stream, uniform
+from edgefs.optimizers.stream import Stream, draw, next_key
+from edgefs.optimizers.transfer import sigmoid
 
 _LEADERS = 4
 
@@ -84,32 +84,33 @@ class BChimp2(_BChimp):
 
 
 @kernel()
-def _stride(k: int, leader: bool, own: bool, step: tuple[float, ...], stream: Stream) -> float:
+def _stride(k: int, leader: bool, own: bool, step: tuple[float, ...], u_a: float, u_c: float) -> float:
     """A * |C * leader - m * own| for leader k."""
     m, f, q_front, q_back, p = step
-    a = 2 * f * (q_front if k < 2 else q_back) * uniform(stream) - f
-    return a * abs(2 * p * uniform(stream) * leader - m * own)
-
-
-@kernel()
-def _fires(z: float, stream: Stream) -> bool:
-    return 1 / (1 + math.exp(-10 * (min(max(z, -30.0), 30.0) - 0.5))) >= uniform(stream)
+    return (2 * f * (q_front if k < 2 else q_back) * u_a - f) * abs(2 * p * u_c * leader - m * own)
 
 
 @kernel()
 def _follow_one(masks: Masks, leaders: Masks, step: tuple[float, ...], xor: bool, stream: Stream) -> None:
     for i in range(len(masks)):
+        key = next_key(stream)
         for j in range(masks.shape[1]):
-            k = int(uniform(stream) * _LEADERS)
-            fired = _fires(_stride(k, leaders[k, j], masks[i, j], step, stream), stream)
-            masks[i, j] = leaders[k, j] ^ fired if xor else leaders[k, j] | fired
+            k = np.int32(draw(key, 4 * j) * _LEADERS)
+            leader = False
+            for other in range(_LEADERS):  # Vector registers cannot look up leaders[k, j].
+                leader |= leaders[other, j] & (other == k)
+            z = _stride(k, leader, masks[i, j], step, draw(key, 4 * j + 1), draw(key, 4 * j + 2))
+            fired = sigmoid(10 * (z - 0.5)) >= draw(key, 4 * j + 3)
+            masks[i, j] = leader ^ fired if xor else leader | fired
 
 
 @kernel()
 def _follow_all(masks: Masks, leaders: Masks, step: tuple[float, ...], stream: Stream) -> None:
     for i in range(len(masks)):
+        key = next_key(stream)
         for j in range(masks.shape[1]):
             total = 0.0
             for k in range(_LEADERS):
-                total += leaders[k, j] - _stride(k, leaders[k, j], masks[i, j], step, stream)
-            masks[i, j] = _fires(total / _LEADERS, stream)  # Eq. 32
+                u_a, u_c = draw(key, 9 * j + 2 * k), draw(key, 9 * j + 2 * k + 1)
+                total += leaders[k, j] - _stride(k, leaders[k, j], masks[i, j], step, u_a, u_c)
+            masks[i, j] = sigmoid(10 * (total / _LEADERS - 0.5)) >= draw(key, 9 * j + 8)  # Eq. 32

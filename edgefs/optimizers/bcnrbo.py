@@ -26,7 +26,7 @@ from edgefs.compiled import kernel
 from edgefs.optimizers.base import Floats, Masks, Optimizer, Steps
 from edgefs.optimizers.chaos import MapName, chaos
 from edgefs.optimizers.params import Params
-from edgefs.optimizers.stream import Stream, uniform
+from edgefs.optimizers.stream import Stream, draw, next_key, uniform
 
 _H_MAX = 1.24
 
@@ -89,6 +89,14 @@ def potential(depth: float, h: float) -> float:
 
 
 @kernel()
+def _flips(dp: float, pull: float, clamp: bool) -> tuple[float, float]:
+    """The potential's part in the chance of a flip (Eq. 32, 33), where the other agent's bit is 0 and where it is 1."""
+    low, high = (0.0, 1.0) if clamp else (-math.inf, math.inf)
+    at_zero, at_one = min(max(dp * pull, low), high), min(max(dp * (pull - 1), low), high)
+    return abs(math.tanh(at_zero * math.pi / 4)), abs(math.tanh(at_one * math.pi / 4))
+
+
+@kernel()
 def _rank(ranking: NDArray[np.intp], costs: Floats) -> None:
     """Sort by (cost, index). By insertion, as only one cost has changed since the last call."""
     for k in range(1, len(ranking)):
@@ -115,24 +123,26 @@ def _move(
     stream: Stream,
 ) -> None:
     w, depth, h_min, mutation = step
-    population, width = masks.shape
+    own = masks[i]
     _rank(ranking, costs)
+    differs = np.zeros(len(own), np.bool_)
+    for k in range(elite):
+        leader = masks[ranking[k]]
+        for j in range(len(own)):
+            differs[j] |= leader[j] ^ own[j]
     sigma = r = 0
-    for j in range(width):
-        r += masks[i, j] != best[j]
-        for k in range(elite):
-            if masks[ranking[k], j] != masks[i, j]:
-                sigma += 1
-                break
-    h = min(max(r / sigma, h_min), _H_MAX) if sigma else _H_MAX if r else h_min
-    dp = potential(depth, h)
-    other = int(uniform(stream) * (population - 1))
-    other += other >= i
+    for j in range(len(own)):
+        sigma += differs[j]
+        r += own[j] ^ best[j]
+    dp = potential(depth, min(max(r / sigma, h_min), _H_MAX) if sigma else _H_MAX if r else h_min)
+    drawn = int(uniform(stream) * (len(masks) - 1))
+    other = masks[drawn + (drawn >= i)]
 
-    flip = np.empty(8)  # The chance depends on three bits alone: the best mask's, the agent's and the other agent's.
-    for bits in range(8):
-        c = dp * ((1 + w) * ((bits >> 2) - (bits >> 1 & 1)) - (bits & 1))  # Eq. 32, 33
-        flip[bits] = mutation + abs(math.tanh((min(max(c, 0.0), 1.0) if clamp else c) * math.pi / 4))
-    for j in range(width):
-        moved = masks[i, j] ^ (uniform(stream) < flip[4 * best[j] + 2 * masks[i, j] + masks[other, j]])  # Eq. 36
-        masks[i, j] = moved ^ ((moved ^ best[j]) & (w < uniform(stream)))  # Eq. 37, without a branch
+    # The chance of a flip depends on two things alone: the step towards the best mask, and the other agent's bit.
+    add, drop, stay = _flips(dp, 1 + w, clamp), _flips(dp, -1 - w, clamp), _flips(dp, 0.0, clamp)
+    key = next_key(stream)
+    for j in range(len(own)):
+        bit, aim = own[j], best[j]
+        at_zero, at_one = stay if bit == aim else add if aim else drop
+        moved = bit ^ (draw(key, 2 * j) < mutation + (at_one if other[j] else at_zero))  # Eq. 36
+        own[j] = aim if w < draw(key, 2 * j + 1) else moved  # Eq. 37

@@ -24,9 +24,9 @@ import numpy as np
 
 from edgefs.compiled import kernel
 from edgefs.optimizers.archive import Archive
-from edgefs.optimizers.base import Masks, Optimizer, Steps
+from edgefs.optimizers.base import Floats, Masks, Optimizer, Steps
 from edgefs.optimizers.params import Params
-from edgefs.optimizers.stream import Stream, normal, uniform, uniforms
+from edgefs.optimizers.stream import Stream, draw, next_key, uniform, uniforms
 from edgefs.optimizers.transfer import TRANSFERS, transfer
 
 
@@ -35,7 +35,10 @@ class BmocoParams(Params, frozen=True):
 
 
 class BMOCO(Optimizer[BmocoParams]):
-    """Tell it errors alone: it counts the features itself. An agent is a mask followed by three selector bits."""
+    """It counts the features itself, so at its own rho of 1 a cost is an error. An agent is a mask and three more bits.
+
+    At another rho, as beside single-objective methods, it takes the size back out of each cost and moves just the same.
+    """
 
     name = "bmoco"
     Params = BmocoParams
@@ -56,15 +59,21 @@ class BMOCO(Optimizer[BmocoParams]):
         masks = self._first_masks()
         costs = yield masks, None
         agents = np.hstack((masks, uniforms(self._stream, self.population, 3) < 0.5))
-        for agent, size, cost in zip(agents.copy(), masks.sum(axis=1).tolist(), costs.tolist(), strict=True):
-            self.archive.offer(size, cost, agent)
+        self._offer(agents.copy(), costs)
         for s in self._progress():
             moved = self._hunt(agents, s)
-            masks = moved[:, : self.width].copy()
-            sizes = [int(np.count_nonzero(mask)) for mask in masks]
-            costs = yield masks, np.array([self.archive.bound(size) for size in sizes])
-            for agent, size, cost in zip(moved, sizes, costs.tolist(), strict=True):
-                self.archive.offer(size, cost, agent)
+            sizes = self._sizes(moved)
+            bounds = [self.rho * self.archive.bound(size) + (1 - self.rho) * size / self.width for size in sizes]
+            self._offer(moved, (yield moved[:, : self.width].copy(), np.array(bounds)))
+
+    def _sizes(self, agents: Masks) -> list[int]:
+        return [int(np.count_nonzero(agent[: self.width])) for agent in agents]
+
+    def _offer(self, agents: Masks, costs: Floats) -> None:
+        for agent, size, cost in zip(agents, self._sizes(agents), costs.tolist(), strict=True):
+            # Rounded, so that equal errors are still equal.
+            error = cost if self.rho == 1 else round((cost - (1 - self.rho) * size / self.width) / self.rho, 12)
+            self.archive.offer(size, error, agent)
 
     def _hunt(self, agents: Masks, s: float) -> Masks:
         """Move a random group of the agents, and return copies of them."""
@@ -88,19 +97,19 @@ class BMOCO(Optimizer[BmocoParams]):
 def _move(agent: Masks, neighbour: Masks, prey: Masks, function: int, s: float, stream: Stream) -> None:
     h = math.exp(2 * (1 - s)) * (2 * uniform(stream) - 1)
     waits = uniform(stream) > uniform(stream)
-    attacks = h >= uniform(stream)
+    attacks = h >= uniform(stream) and not waits
     at_zero, at_one = transfer(function, 0.0), transfer(function, 1.0)
+    origin, stride = prey if attacks else agent, 0.0 if waits else 0.001 * s
+    key = next_key(stream)
     for j in range(len(agent)):
-        if waits:  # Eq. 2
-            chance = at_one if agent[j] else at_zero
-        elif attacks and neighbour[j] == agent[j]:  # Eq. 3, whose second term is then zero
-            chance = at_one if prey[j] else at_zero
-        else:
-            g = normal(stream)
+        a, b, u = draw(key, 3 * j), draw(key, 3 * j + 1) - 0.5, draw(key, 3 * j + 2)
+        chance = at_one if origin[j] else at_zero  # Eq. 2
+        # A search step seldom decides a flip: |g| is at least 2(1 - a)|b|, and no transfer function is steeper than 1.
+        if neighbour[j] != agent[j] if attacks else abs((u - chance) * 2 * (1 - a) * b) < stride:
+            g = math.sqrt(-2 * math.log(a)) * math.sin(math.pi * b)  # Standard normal, after Box and Muller.
             if attacks:  # Eq. 3
-                turn = abs(g) ** math.exp(g / 2) * math.sin(2 * math.pi * g)
-                z = prey[j] + (turn if neighbour[j] else -turn)
+                move = abs(g) ** math.exp(g / 2) * math.sin(2 * math.pi * g) * (1.0 * neighbour[j] - agent[j])
             else:  # Eq. 1
-                z = agent[j] + (0.001 * s / g if g else 0.0)
-            chance = transfer(function, min(max(z, -50.0), 50.0))
-        agent[j] ^= uniform(stream) < chance  # Eq. 7
+                move = stride / g
+            chance = transfer(function, min(max(origin[j] + move, -50.0), 50.0))
+        agent[j] ^= u < chance  # Eq. 7

@@ -27,7 +27,7 @@ import numpy as np
 from edgefs.compiled import kernel
 from edgefs.optimizers.base import Floats, Masks, Optimizer, Steps
 from edgefs.optimizers.params import Factor, Params, Share
-from edgefs.optimizers.stream import Stream, uniform, uniforms
+from edgefs.optimizers.stream import Stream, draw, next_key, uniforms
 
 
 class ChamParams(Params, frozen=True):
@@ -119,18 +119,24 @@ def _anchors(masks: Masks) -> Floats:
 
 @kernel()
 def _turn(angles: Floats, masks: Masks, costs: Floats, best: int, dtheta: float) -> None:
+    towards = masks[best]
     for i in range(len(angles)):
         if costs[i] > costs[best]:
             for j in range(angles.shape[1]):
-                angle = angles[i, j] + dtheta * (int(masks[best, j]) - int(masks[i, j]))
-                angles[i, j] = min(max(angle, 0.0), math.pi / 2)
+                angles[i, j] = min(max(angles[i, j] + dtheta * (1.0 * towards[j] - masks[i, j]), 0.0), math.pi / 2)
 
 
 @kernel()
 def _measure(masks: Masks, angles: Floats, stream: Stream) -> None:
     for i in range(len(angles)):
+        key = next_key(stream)
         for j in range(angles.shape[1]):
-            masks[i, j] = uniform(stream) < math.sin(angles[i, j]) ** 2
+            # sin(x)^2 is (1 + sin(2x - pi/2)) / 2. The series, good to 1e-9, can run in vector registers.
+            x = 2 * angles[i, j] - math.pi / 2
+            series = 1.0
+            for n in range(12, 0, -2):
+                series = 1 - series * (x * x) * (1 / (n * (n + 1)))
+            masks[i, j] = draw(key, j) < (1 + x * series) / 2
 
 
 @kernel()
@@ -138,14 +144,17 @@ def _move(
     moved: Floats, positions: Floats, velocities: Floats, best: int, step: tuple[float, ...], stream: Stream
 ) -> None:
     mu, omega, a, upper, ps, p1, p2, c1, c2 = step
+    goal = positions[best]
     for i in range(len(positions)):
+        key = next_key(stream)
         for j in range(positions.shape[1]):
-            x, y, g, before = positions[i, j], moved[i, j], positions[best, j], velocities[i, j]
-            if uniform(stream) >= ps:  # Eq. 3
-                y = y + p1 * (x - g) * uniform(stream) + p2 * (g - y) * uniform(stream)
+            x, y, g, before = positions[i, j], moved[i, j], goal[j], velocities[i, j]
+            first, second = draw(key, 5 * j + 1), draw(key, 5 * j + 2)
+            if draw(key, 5 * j) >= ps:  # Eq. 3
+                y = y + p1 * (x - g) * first + p2 * (g - y) * second
             else:
-                y = y + math.copysign(mu * upper * uniform(stream), uniform(stream) - 0.5)
-            v = omega * before + c1 * (g - y) * uniform(stream) + c2 * (x - y) * uniform(stream)
+                y = y + math.copysign(mu * upper * first, second - 0.5)
+            v = omega * before + c1 * (g - y) * draw(key, 5 * j + 3) + c2 * (x - y) * draw(key, 5 * j + 4)
             if a > 0:  # Eq. 9
                 y = y + (v * v - before * before) / (2 * a)
             velocities[i, j] = v

@@ -12,7 +12,7 @@ import numpy as np
 from edgefs.compiled import kernel
 from edgefs.optimizers.base import Masks, Optimizer, Steps, fittest
 from edgefs.optimizers.params import Params, Share
-from edgefs.optimizers.stream import Stream, uniform
+from edgefs.optimizers.stream import Stream, draw, next_key, uniform
 
 
 class GaParams(Params, frozen=True):
@@ -43,9 +43,8 @@ def _breed(children: Masks, parents: Masks, crossover: float, mutation: float, s
     for i in range(count):
         first = int(min(uniform(stream), uniform(stream)) * count)
         second = int(min(uniform(stream), uniform(stream)) * count)
-        crosses = uniform(stream) < crossover
+        mixing = 0.5 if uniform(stream) < crossover else 0.0
+        key = next_key(stream)
         for j in range(width):
-            bit = parents[first, j]
-            if crosses:
-                bit ^= (bit ^ parents[second, j]) & (uniform(stream) < 0.5)
-            children[i, j] = bit ^ (uniform(stream) < mutation)
+            bit, other = parents[first, j], parents[second, j]
+            children[i, j] = (other if draw(key, 2 * j) < mixing else bit) ^ (draw(key, 2 * j + 1) < mutation)

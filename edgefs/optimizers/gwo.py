@@ -11,7 +11,7 @@ import numpy as np
 from edgefs.compiled import kernel
 from edgefs.optimizers.base import Floats, Optimizer, Steps, fittest
 from edgefs.optimizers.params import Params
-from edgefs.optimizers.stream import Stream, uniform
+from edgefs.optimizers.stream import Stream, draw, next_key
 
 _LEADERS = 3
 
@@ -33,9 +33,10 @@ class GWO(Optimizer[Params]):
 @kernel()
 def _encircle(positions: Floats, leaders: Floats, a: float, stream: Stream) -> None:
     for i in range(len(positions)):
+        key = next_key(stream)
         for j in range(positions.shape[1]):
             total = 0.0
             for k in range(_LEADERS):
-                stride = a * (2 * uniform(stream) - 1)
-                total += leaders[k, j] - stride * abs(2 * uniform(stream) * leaders[k, j] - positions[i, j])
+                stride, reach = a * (2 * draw(key, 6 * j + 2 * k) - 1), 2 * draw(key, 6 * j + 2 * k + 1)
+                total += leaders[k, j] - stride * abs(reach * leaders[k, j] - positions[i, j])
             positions[i, j] = min(max(total / _LEADERS, 0.0), 1.0)

@@ -15,7 +15,7 @@ Factor: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=100)]
 class Params(msgspec.Struct, frozen=True, kw_only=True):
     """What every optimizer takes. `rho` weighs error against size in the published fitness; None is the paper's."""
 
-    rho: Share | None = None
+    rho: Annotated[float, msgspec.Meta(ge=0.01, le=1)] | None = None
 
 
 P = TypeVar("P", bound=Params)

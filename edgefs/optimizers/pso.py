@@ -11,10 +11,8 @@ import numpy as np
 from edgefs.compiled import kernel
 from edgefs.optimizers.base import Floats, Masks, Optimizer, Steps
 from edgefs.optimizers.params import Factor, Params
-from edgefs.optimizers.stream import Stream, uniform
-from edgefs.optimizers.transfer import TRANSFERS, transfer
-
-_SIGMOID = TRANSFERS.index("s2")
+from edgefs.optimizers.stream import Stream, draw, next_key
+from edgefs.optimizers.transfer import sigmoid
 
 
 class PsoParams(Params, frozen=True):
@@ -45,8 +43,9 @@ def _fly(
 ) -> None:
     inertia, c1, c2, vmax = step
     for i in range(len(masks)):
+        key = next_key(stream)
         for j in range(masks.shape[1]):
             x = 1.0 * masks[i, j]
-            v = inertia * velocities[i, j] + c1 * uniform(stream) * (own_best[i, j] - x)
-            velocities[i, j] = min(max(v + c2 * uniform(stream) * (best[j] - x), -vmax), vmax)
-            masks[i, j] = uniform(stream) < transfer(_SIGMOID, velocities[i, j])
+            v = inertia * velocities[i, j] + c1 * draw(key, 3 * j) * (own_best[i, j] - x)
+            velocities[i, j] = v = min(max(v + c2 * draw(key, 3 * j + 1) * (best[j] - x), -vmax), vmax)
+            masks[i, j] = draw(key, 3 * j + 2) < sigmoid(v)

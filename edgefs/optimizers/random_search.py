@@ -11,7 +11,7 @@ import numpy as np
 from edgefs.compiled import kernel
 from edgefs.optimizers.base import Masks, Optimizer, Steps
 from edgefs.optimizers.params import Params
-from edgefs.optimizers.stream import Stream, uniform
+from edgefs.optimizers.stream import Stream, draw, next_key, uniform
 
 
 class RandomParams(Params, frozen=True):
@@ -36,5 +36,6 @@ class RandomSearch(Optimizer[RandomParams]):
 def _draw(masks: Masks, sized: bool, stream: Stream) -> None:
     for i in range(len(masks)):
         density = uniform(stream) if sized else 0.5
+        key = next_key(stream)
         for j in range(masks.shape[1]):
-            masks[i, j] = uniform(stream) < density
+            masks[i, j] = draw(key, j) < density

@@ -4,6 +4,7 @@ They share nothing with edgefs but the order in which they draw random numbers. 
 `cost(masks)` that repairs masks in place and records them, the width D, the population N and the iterations T.
 """
 
+from itertools import count
 from math import atan, ceil, cos, erf, exp, inf, log, log2, pi, sin, sqrt, tanh
 
 TRANSFERS = [
@@ -22,17 +23,27 @@ class Draws:
     def __init__(self, seed):
         self.state = seed
 
-    def __call__(self):
+    def key(self):
         z = self.state = (self.state + 0x9E3779B97F4A7C15) % 2**64
         z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
         z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
-        return ((z ^ z >> 31) >> 11) / 2**53
+        return z ^ z >> 31
 
-    def normal(self):
-        while True:
-            x, y = 2 * self() - 1, 2 * self() - 1
-            if 0 < x**2 + y**2 < 1:
-                return x * sqrt(-2 * log(x**2 + y**2) / (x**2 + y**2))
+    def fork(self):
+        """The draws of the next key, one after another."""
+        stride, first = divmod(self.key(), 2**32)
+        counter = count(first, stride | 1)
+
+        def draw():
+            x = next(counter) % 2**32
+            x = (x ^ x >> 16) * 0x7FEB352D % 2**32
+            x = (x ^ x >> 15) * 0x846CA68B % 2**32
+            return ((x ^ x >> 16 ^ 2**31) + 0.5) / 2**32
+
+        return draw
+
+    def __call__(self):
+        return self.fork()()
 
 
 def repair(mask, best, limit, u):
@@ -74,8 +85,13 @@ def clip(x, low, high):
     return min(max(x, low), high)
 
 
+def table(u, D, N):
+    v = u.fork()
+    return [[v() for _ in range(D)] for _ in range(N)]
+
+
 def coins(u, D, N):
-    return [[int(u() < 0.5) for _ in range(D)] for _ in range(N)]
+    return [[int(x < 0.5) for x in row] for row in table(u, D, N)]
 
 
 def above_half(X):
@@ -86,12 +102,12 @@ def cham(u, cost, D, N, T, quantum=False, anchor=False):
     U = pi / 2 if quantum else 1
 
     def observe(X):
-        return [[int(u() < sin(x) ** 2) for x in row] for row in X] if quantum else above_half(X)
+        return [[int(v() < sin(x) ** 2) for x in row] for row in X for v in [u.fork()]] if quantum else above_half(X)
 
     def store(position, mask):
         return [(0.45 if bit else 0.05) * pi for bit in mask] if anchor else position
 
-    X = [[U * u() for _ in range(D)] for _ in range(N)]
+    X = [[U * x for x in row] for row in table(u, D, N)]
     B = observe(X)
     f = cost(B)
     X = [store(X[i], B[i]) for i in range(N)]
@@ -101,15 +117,16 @@ def cham(u, cost, D, N, T, quantum=False, anchor=False):
         mu, omega, a = exp(-((3.5 * s) ** 3)), (1 - s) ** sqrt(s), 2590 * (1 - 1 / t)
         Y = [list(row) for row in X]
         for i in range(N):
+            v = u.fork()
             for j in range(D):
                 y, G = X[i][j], X[b][j]
                 if quantum and f[i] > f[b]:
                     y = clip(y + 0.01 * pi * (B[b][j] - B[i][j]), 0, U)
-                if u() >= 0.1:
-                    y = y + 0.25 * (X[i][j] - G) * u() + 1.5 * (G - y) * u()
+                if v() >= 0.1:
+                    y = y + 0.25 * (X[i][j] - G) * v() + 1.5 * (G - y) * v()
                 else:
-                    y = y + mu * U * u() * (1 if u() >= 0.5 else -1)
-                V[i][j] = omega * V[i][j] + 1.75 * (G - y) * u() + 1.75 * (X[i][j] - y) * u()
+                    y = y + mu * U * v() * (1 if v() >= 0.5 else -1)
+                V[i][j] = omega * V[i][j] + 1.75 * (G - y) * v() + 1.75 * (X[i][j] - y) * v()
                 if t > 1:
                     y += (V[i][j] ** 2 - W[i][j] ** 2) / (2 * a)
                 W[i][j], Y[i][j] = V[i][j], clip(y, 0, U)
@@ -138,11 +155,12 @@ def bnrbo(u, cost, D, N, T, clamp=True, tent=False):
             h = clip(r / sigma, hmin, 1.24) if sigma else 1.24 if r else hmin
             DP = n * (12 * (-h) ** -13 - 6 * (-h) ** -7)
             R = [k for k in range(N) if k != i][int(u() * (N - 1))]
+            v = u.fork()
             for j in range(D):
                 c = DP * ((1 + w) * (cost.best[j] - X[i][j]) - X[R][j])
-                if u() < nd + abs(tanh((clip(c, 0, 1) if clamp else c) * pi / 4)):
+                if v() < nd + abs(tanh((clip(c, 0, 1) if clamp else c) * pi / 4)):
                     X[i][j] = 1 - X[i][j]
-                if w < u():
+                if w < v():
                     X[i][j] = cost.best[j]
             (f[i],) = cost([X[i]])
 
@@ -162,12 +180,13 @@ def bchimp1(u, cost, D, N, T, step="or"):
         f, p = 2 - 2 * s, 2 * s ** (1 / 3) + 0.5
         q = [1.95 - 2 * s ** (1 / 3)] * 2 + [2.5 - 2 * s**3] * 2
         for x in X:
+            v = u.fork()
             for j in range(D):
-                leaders = range(4) if step == "mean" else [int(4 * u())]
-                E = {k: (2 * f * q[k] * u() - f) * abs(2 * p * u() * L[k][j] - M * x[j]) for k in leaders}
+                leaders = range(4) if step == "mean" else [int(4 * v())]
+                E = {k: (2 * f * q[k] * v() - f) * abs(2 * p * v() * L[k][j] - M * x[j]) for k in leaders}
                 k = leaders[0]
                 z = sum(L[k][j] - E[k] for k in E) / 4 if step == "mean" else E[k]
-                bit = int(1 / (1 + exp(-10 * (clip(z, -30, 30) - 0.5))) >= u())
+                bit = int(1 / (1 + exp(-10 * (clip(z, -30, 30) - 0.5))) >= v())
                 x[j] = {"mean": bit, "or": L[k][j] | bit, "xor": L[k][j] ^ bit}[step]
         cost(X)
 
@@ -191,19 +210,20 @@ def bmoco(u, cost, D, N, T, transfer="all"):
         P = front(points)[0 if u() < 0.5 else -1][2]
         Tf = TRANSFERS[{"all": 4 * P[D], "v": 4}[transfer] + 2 * P[D + 1] + P[D + 2]]
         K = 2 + int(u() * (N - 1))
-        chosen = sorted(range(N), key=lambda _: u())[:K]
+        chosen = sorted(range(N), key=table(u, N, 1)[0].__getitem__)[:K]
         for place, i in enumerate(chosen):
             neighbour = X[chosen[place + 1 if place + 1 < K else place - 1]]
             r1, r2, r3, r4 = u(), u(), u(), u()
+            v = u.fork()
             for j in range(D + 3):
+                g = sqrt(-2 * log(v())) * sin(pi * (v() - 0.5))
                 if r2 > r3:
                     z = X[i][j]
                 elif exp(2 * (1 - t / T)) * (2 * r1 - 1) >= r4:
-                    g = u.normal() if neighbour[j] != X[i][j] else 1
                     z = P[j] + abs(g) ** exp(g / 2) * sin(2 * pi * g) * (neighbour[j] - X[i][j])
                 else:
-                    z = X[i][j] + 0.001 * (t / T) / u.normal()
-                X[i][j] ^= u() < Tf(clip(z, -50, 50))
+                    z = X[i][j] + 0.001 * (t / T) / g
+                X[i][j] ^= v() < Tf(clip(z, -50, 50))
             X[i][:D] = cost.repair(X[i][:D])
         errors = cost([X[i][:D] for i in chosen])
         points += [(sum(X[i][:D]), error, list(X[i])) for i, error in zip(chosen, errors, strict=True)]
@@ -212,7 +232,7 @@ def bmoco(u, cost, D, N, T, transfer="all"):
 def random(u, cost, D, N, T, sized=False):
     for _ in range(T + 1):
         densities = (u() if sized else 0.5 for _ in range(N))
-        cost([[int(u() < density) for _ in range(D)] for density in densities])
+        cost([[int(x < density) for x in table(u, D, 1)[0]] for density in densities])
 
 
 def ga(u, cost, D, N, T):
@@ -223,8 +243,8 @@ def ga(u, cost, D, N, T):
         children = []
         for _ in range(N):
             first, second = (parents[min(int(u() * N), int(u() * N))] for _ in range(2))
-            crosses = u() < 0.8
-            children.append([(second if crosses and u() < 0.5 else first)[j] ^ (u() < 1 / D) for j in range(D)])
+            crosses, v = u() < 0.8, u.fork()
+            children.append([(second if v() < 0.5 and crosses else first)[j] ^ (v() < 1 / D) for j in range(D)])
         cost(children)
 
 
@@ -233,32 +253,31 @@ def pso(u, cost, D, N, T):
     cost(X)
     own, V = [list(x) for x in X], [[0] * D for _ in range(N)]
     for t in range(1, T + 1):
-        for x, v, p in zip(X, V, own, strict=True):
+        for x, speed, p in zip(X, V, own, strict=True):
+            v = u.fork()
             for j in range(D):
-                v[j] = (0.9 - 0.5 * t / T) * v[j] + 2 * u() * (p[j] - x[j]) + 2 * u() * (cost.best[j] - x[j])
-                v[j] = clip(v[j], -6, 6)
-                x[j] = int(u() < TRANSFERS[1](v[j]))
+                speed[j] = (0.9 - 0.5 * t / T) * speed[j] + 2 * v() * (p[j] - x[j]) + 2 * v() * (cost.best[j] - x[j])
+                speed[j] = clip(speed[j], -6, 6)
+                x[j] = int(v() < TRANSFERS[1](speed[j]))
         cost(X)
         own = [min(p, list(x), key=cost.function) for p, x in zip(own, X, strict=True)]
 
 
 def gwo(u, cost, D, N, T):
-    X, scored = [[u() for _ in range(D)] for _ in range(N)], []
+    X, scored = table(u, D, N), []
     for t in range(1, T + 1):
         scored += zip(cost(above_half(X)), X, strict=True)
         leaders, a = [L for _, L in sorted(scored, key=lambda pair: pair[0])[:3]], 2 - 2 * t / T
-        X = [
-            [
-                clip(sum(L[j] - a * (2 * u() - 1) * abs(2 * u() * L[j] - x[j]) for L in leaders) / 3, 0, 1)
-                for j in range(D)
-            ]
-            for x in X
-        ]
+        X = [list(x) for x in X]
+        for x in X:
+            v = u.fork()
+            for j in range(D):
+                x[j] = clip(sum(L[j] - a * (2 * v() - 1) * abs(2 * v() * L[j] - x[j]) for L in leaders) / 3, 0, 1)
     cost(above_half(X))
 
 
 def woa(u, cost, D, N, T):
-    X, scored = [[u() for _ in range(D)] for _ in range(N)], []
+    X, scored = table(u, D, N), []
     for t in range(1, T + 1):
         scored += zip(cost(above_half(X)), X, strict=True)
         G, a = min(scored, key=lambda pair: pair[0])[1], 2 - 2 * t / T

@@ -37,8 +37,10 @@ def test_map_stays_alive_from_the_states_that_trap_it(name, start):
 def test_transfer_functions_have_their_check_values():
     at_one = [0.88080, 0.73106, 0.62246, 0.58257, 0.78991, 0.76159, 0.70711, 0.63909]
     assert [transfer(index, 1.0) for index in range(len(TRANSFERS))] == pytest.approx(at_one, abs=1e-5)
-    for z in (-50.0, -0.3, 0.0, 2.5):
-        assert [transfer(index, z) for index in range(8)] == pytest.approx([twin(z) for twin in naive.TRANSFERS])
+    for z in np.linspace(-50, 50, 401):
+        assert [transfer(index, z) for index in range(8)] == pytest.approx(
+            [twin(z) for twin in naive.TRANSFERS], abs=1e-9
+        )
 
 
 def test_schedules_have_their_check_values():

@@ -73,7 +73,16 @@ def test_parameters_are_read_from_texts_and_from_numpy():
     assert OPTIMIZERS["qcham"](5, params={"ps": np.float32(0.5), "p1": 1}).params.ps == 0.5
 
 
-CHANGES = {"map": "circle", "clamp": False, "anchor": True, "step": "xor", "transfer": "s3", "sized": True}
+CHANGES = {
+    "c1": 30,
+    "c2": 30,
+    "map": "circle",
+    "clamp": False,
+    "anchor": True,
+    "step": "xor",
+    "transfer": "s3",
+    "sized": True,
+}
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
@@ -107,3 +116,13 @@ def test_bad_settings_are_refused_with_what_is_allowed(name, options, message):
 def test_parameter_without_a_value_is_refused():
     with pytest.raises(InputError, match="NAME=VALUE"):
         parse_params(["anchor"])
+
+
+@pytest.mark.parametrize("cut_off", [False, True])
+def test_bmoco_moves_the_same_at_any_rho(cut_off):
+    def asked(rho):
+        fitness = planted(40, 8, rho)
+        optimizer = OPTIMIZERS["bmoco"](40, params={"rho": rho})
+        return run(optimizer, lambda masks: fitness(masks).round(14), cut_off)
+
+    assert np.array_equal(asked(1), asked(0.9))
