@@ -1,0 +1,45 @@
+"""report.html: one page that needs no script and no network, with the answer first."""
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from edgefs.report import charts, summary, timeline
+from edgefs.result import BYTES_PER_VALUE, Result
+from edgefs.units import describe_duration, describe_size
+
+__all__ = ["render"]
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {
+    "percent": summary.percent,
+    "number": summary.number,
+    "counted": summary.counted,
+    "size": describe_size,
+    "duration": describe_duration,
+    "moment": timeline.moment,
+}
+
+
+def render(result: Result) -> str:
+    kept, dropped = summary.sensors(result)
+    return _templates.get_template("report.html").render(
+        r=result,
+        proven=result.verdict == "proven",
+        example="row" if result.frame is None else "frame",
+        kept=kept,
+        dropped=dropped,
+        priced=summary.is_priced(result),
+        savings=summary.savings(result),
+        confusion=summary.confusion(result),
+        front=charts.front(result),
+        convergence=charts.convergence(result),
+        timeline=timeline.draw(result),
+        bytes_per_value=BYTES_PER_VALUE,
+    )

@@ -1,0 +1,102 @@
+"""Where the marks of a chart go, in percent of its area, so that it fits any width while its text keeps its size."""
+
+import math
+from itertools import accumulate
+from typing import NamedTuple
+
+from edgefs.report.summary import is_priced, number, percent
+from edgefs.result import Result
+
+_MOST_TICKS = 6
+
+
+class Tick(NamedTuple):
+    at: float
+    text: str
+
+
+class Point(NamedTuple):
+    """`low` and `high` are the ends of its interval."""
+
+    x: float
+    y: float
+    low: float
+    high: float
+    number: int
+    chosen: bool
+    proven: bool
+
+
+class Front(NamedTuple):
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    points: list[Point]
+    all_features: float
+    chance: float | None
+
+
+class Curve(NamedTuple):
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    path: str
+
+
+class _Axis:
+    """From a round number at or below `low` to one at or above `high`."""
+
+    def __init__(self, low: float, high: float, least_step: float, upward: bool = False) -> None:
+        rough = max((high - low) / (_MOST_TICKS - 1), least_step)
+        power = 10 ** math.floor(math.log10(rough))
+        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough * 0.999)
+        last = math.ceil(high / step - 1e-9)
+        self.values = [count * step for count in range(min(math.floor(low / step + 1e-9), last - 1), last + 1)]
+        self._upward = upward
+
+    def __call__(self, value: float) -> float:
+        share = (value - self.values[0]) / (self.values[-1] - self.values[0])
+        return round(100 * (1 - share if self._upward else share), 2)
+
+
+def front(result: Result) -> Front | None:
+    """Held-out accuracy against cost."""
+    if len(result.front) < 2:
+        return None
+    everything, chance = result.all_features.balanced_accuracy, result.holdout.chance
+    scores = [everything, *(s for p in result.front for s in (p.holdout.balanced_accuracy, *p.holdout.interval))]
+    if result.verdict != "proven":
+        scores.append(chance)
+    x = _Axis(0, 1.05 * max(point.cost for point in result.front), 1e-9 if is_priced(result) else 1)
+    y = _Axis(min(scores), max(scores), 0.01, upward=True)
+    points = [
+        Point(
+            x(point.cost),
+            y(point.holdout.balanced_accuracy),
+            y(point.holdout.interval[0]),
+            y(point.holdout.interval[1]),
+            place,
+            chosen=place == result.point,
+            proven=point.verdict == "proven",
+        )
+        for place, point in enumerate(result.front, 1)
+    ]
+    return Front(
+        [Tick(x(value), number(value)) for value in x.values],
+        [Tick(y(value), percent(round(value, 6), 0)) for value in y.values],
+        points,
+        y(everything),
+        y(chance) if 0 <= y(chance) <= 100 else None,
+    )
+
+
+def convergence(result: Result) -> Curve | None:
+    """The best cost after each iteration, as steps."""
+    costs = list(accumulate(filter(math.isfinite, result.search.history), min))
+    if len(costs) < 2:
+        return None
+    x, y = _Axis(0, len(costs) - 1, 1), _Axis(costs[-1], costs[0], 0.001, upward=True)
+    steps = [f"H{x(n)}V{y(costs[n])}" for n in range(1, len(costs)) if costs[n] < costs[n - 1]]
+    return Curve(
+        [Tick(x(value), number(value)) for value in x.values],
+        [Tick(y(value), f"{value:.4g}") for value in y.values],
+        f"M0 {y(costs[0])}{''.join(steps)}H{x(len(costs) - 1)}",
+    )
