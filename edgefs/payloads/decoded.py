@@ -54,6 +54,7 @@ class Decoded(msgspec.Struct, gc=False):
     offline: channels whose sender went away. `rows` already holds a missing value for each.
     held: a retained message without a time. These are states of unknown age, not samples.
     hints: for channels that are new to this decoder; they may come again.
+    request: a topic and payload to publish at QoS 0; only where the settings allow asking for Sparkplug births.
     """
 
     rows: Sequence[Row] = ()
@@ -64,6 +65,7 @@ class Decoded(msgspec.Struct, gc=False):
     offline: Sequence[str] = ()
     held: Sequence[Row] = ()
     hints: dict[str, Hint] | None = None
+    request: tuple[str, bytes] | None = None
 
     def readings(self) -> Iterator[Reading]:
         for row in self.rows:

@@ -1,0 +1,136 @@
+"""From the keys of a message to its channels: names, hints, and the settings that apply to each."""
+
+import re
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from edgefs.payloads import reasons
+from edgefs.payloads.decoded import Hint, Role
+from edgefs.payloads.memory import Bounded, Entity, Memory
+from edgefs.payloads.reasons import Refused
+from edgefs.payloads.roles import role_of
+from edgefs.payloads.syntax import MAX_NAME, path
+from edgefs.settings.payloads import ChannelSettings, PayloadSettings
+from edgefs.units import parse_duration
+
+_NO_SETTINGS = ChannelSettings()
+_NO_HINT = Hint()
+
+
+class Dialect(msgspec.Struct, frozen=True, cache_hash=True):
+    """Patterns for a format's key paths: those that are no readings, and those with a role."""
+
+    skip: str | None = None
+    counters: str | None = None
+    diagnostics: str | None = None
+
+
+class Sender(msgspec.Struct, frozen=True, gc=False):
+    """prefix: of its channels' names. source: what an offline notice calls it. dialect: None for no known format."""
+
+    prefix: str
+    source: str
+    device: str | None = None
+    dialect: Dialect | None = Dialect()
+
+
+class Shape(msgspec.Struct, gc=False):
+    """The channels of one set of keys.
+
+    picks: the position among the keys of each name, or None if every key has one.
+    verbatim: the positions among the names of identifiers, whose digits are not a number.
+    checked: the positions among the names that have a valid range or a rate in the settings.
+    """
+
+    names: tuple[str, ...]
+    picks: tuple[int, ...] | None
+    verbatim: tuple[int, ...]
+    checked: tuple[tuple[int, ChannelSettings], ...]
+
+
+class Channels:
+    def __init__(self, settings: PayloadSettings, memory: Memory) -> None:
+        self._settings = settings
+        self._memory = memory
+        self.shapes: Bounded[tuple[str, Sender, tuple[str, ...]], Shape] = Bounded()
+        self._told: Bounded[str, Hint] = Bounded()
+        self._untold: dict[str, Hint] = {}
+
+    def shape(self, topic: str, sender: Sender, keys: tuple[str, ...], units: dict[str, str] | None = None) -> Shape:
+        shape = self.shapes.entries.get((topic, sender, keys))
+        if shape is None:
+            shape = self._build(topic, sender, keys, units or {})
+            self.shapes.put((topic, sender, keys), shape, 1 + len(keys))
+        return shape
+
+    def new_hints(self) -> dict[str, Hint] | None:
+        if not self._untold:
+            return None
+        hints, self._untold = self._untold, {}
+        return hints
+
+    def _build(self, topic: str, sender: Sender, keys: tuple[str, ...], units: dict[str, str]) -> Shape:
+        if len(sender.prefix) + 1 + max(map(len, keys), default=0) > MAX_NAME + (keys == ("",)):
+            raise Refused(reasons.LONG_NAME)
+        entities = {entity.key: entity for entity in self._memory.entities_on(topic)[::-1] if entity.topic == topic}
+        picks: dict[str, int] = {}
+        verbatim, checked, rates = [], [], []
+        for position, key in enumerate(keys):
+            entity = entities.get(key)
+            name = self._alias(entity.name if entity and not sender.dialect else path(sender.prefix, key))
+            settings = self._settings_of(name)
+            if settings.ignore or not name or name in picks or (sender.dialect and _fits(sender.dialect.skip, key)):
+                continue
+            hint = _hint(sender, key, entity, settings, units.get(key))
+            self._tell(name, hint)
+            if hint.role == "identifier":
+                verbatim.append(len(picks))
+            if msgspec.structs.replace(settings, role=None, max_age=None) != _NO_SETTINGS:
+                checked.append((len(picks), settings))
+            if settings.rate:
+                rates.append(f"{name}/rate")
+            picks[name] = position
+        self._memory.add_channels(sender.source, [*picks, *rates])
+        chosen = None if len(picks) == len(keys) else tuple(picks.values())
+        return Shape(tuple(picks), chosen, tuple(verbatim), tuple(checked))
+
+    def _alias(self, name: str) -> str:
+        """The longest part of the name, from its start to a slash, that has an alias is replaced."""
+        start = name if self._settings.aliases else ""
+        while start:
+            if start in self._settings.aliases:
+                return self._settings.aliases[start] + name[len(start) :]
+            start = start.rpartition("/")[0]
+        return name
+
+    def _settings_of(self, name: str) -> ChannelSettings:
+        for pattern, settings in self._settings.channels.items():
+            if name == pattern or fnmatchcase(name, pattern):
+                return settings
+        return _NO_SETTINGS
+
+    def _tell(self, name: str, hint: Hint) -> None:
+        if self._told.entries.get(name, _NO_HINT) != hint:
+            self._told.put(name, hint)
+            self._untold[name] = hint
+
+
+def _fits(pattern: str | None, key: str) -> bool:
+    return pattern is not None and re.fullmatch(pattern, key) is not None
+
+
+def _hint(sender: Sender, key: str, entity: Entity | None, settings: ChannelSettings, unit: str | None) -> Hint:
+    told = entity.hint if entity else _NO_HINT
+    dialect = sender.dialect or Dialect()
+    role: Role | None
+    if settings.role:
+        role = None if settings.role == "measurement" else settings.role
+    elif _fits(dialect.counters, key):
+        role = "counter"
+    elif _fits(dialect.diagnostics, key):
+        role = "diagnostic"
+    else:
+        role = told.role or role_of(key or sender.prefix)
+    max_age_us = parse_duration(settings.max_age) if settings.max_age else told.max_age_us
+    return Hint(role, sender.device or told.device, unit or told.unit, max_age_us)

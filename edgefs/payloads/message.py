@@ -1,0 +1,221 @@
+"""A message while it is read: what a format's reader may look at, and where it puts what it finds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from edgefs.payloads import reasons
+from edgefs.payloads.channels import Channels, Sender, Shape
+from edgefs.payloads.clock import UNBELIEVABLE, Clock
+from edgefs.payloads.decoded import Batch, Decoded, Row
+from edgefs.payloads.memory import Memory
+from edgefs.payloads.reasons import Refused
+from edgefs.payloads.syntax import MAX_WORD, parse, path, to_value
+from edgefs.readings import MISSING, Value
+from edgefs.settings.payloads import ChannelSettings, PayloadSettings, TopicSettings
+from edgefs.units import DAY, SECOND
+
+T = TypeVar("T")
+TIME_KEYS = ("ts", "timestamp", "time", "Timestamp", "Time", "timeStamp")
+
+
+class Place(msgspec.Struct, frozen=True, gc=False):
+    """What a topic says in one format: its base, the device, a part of that device, and the kind of message."""
+
+    device: str
+    base: str = ""
+    part: str = ""
+    kind: str = ""
+
+    @property
+    def source(self) -> str:
+        return path(self.base, self.device)
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What the messages on topics with the same settings share."""
+
+    limits: PayloadSettings
+    settings: TopicSettings
+    clock: Clock
+    memory: Memory
+    channels: Channels
+
+
+class Message:
+    place: Place
+    request: tuple[str, bytes] | None = None
+    ignored: str | None = None
+    bad_clock = False
+    flat: tuple[tuple[str, ...], str | None] | None = None
+    """For a generic message without nesting: its keys, and the one that holds the time."""
+    last_shape: Shape | None = None
+    _document: Any = None
+
+    def __init__(self, context: Context, topic: str, payload: bytes, arrival_us: int, retained: bool) -> None:
+        self.context = context
+        self.memory = context.memory
+        self.topic = topic
+        self.payload = payload
+        self.arrival_us = arrival_us
+        self.retained = retained
+        self._rows: list[Row] = []
+        self._held: list[Row] = []
+        self._batches: list[Batch] = []
+        self._offline: tuple[str, ...] = ()
+
+    @property
+    def document(self) -> Any:
+        if self._document is None:
+            self._document = parse(self.payload, self.context.limits.max_depth) if self.payload else ""
+        return self._document
+
+    def parsed(self, schema: type[T], document: Any) -> T:
+        try:
+            return msgspec.convert(document, schema)
+        except msgspec.ValidationError:
+            raise Refused(reasons.MALFORMED) from None
+
+    def time(self, stamp: Any) -> int | None:
+        """The time in a stamp, if it can be believed."""
+        if self.context.settings.time == "arrival":
+            return None
+        time_us = self.context.clock.read(stamp, self.arrival_us)
+        if type(stamp) in (int, float) and 0 <= stamp < 2**32 and self._counts_uptime(stamp, time_us):
+            time_us = UNBELIEVABLE
+        self.bad_clock |= time_us == UNBELIEVABLE
+        return time_us or None
+
+    def _counts_uptime(self, stamp: float, time_us: int | None) -> bool:
+        """A week after booting, a count of milliseconds looks like the seconds of a date in the 1990s."""
+        last = self.memory.recent.entries.get(("uptime", self.topic))
+        counts = time_us == UNBELIEVABLE or (last is not None and 0 <= stamp - last < DAY / 1000)
+        if counts:
+            self.memory.recent.put(("uptime", self.topic), stamp)
+        elif last is not None:
+            self.memory.recent.drop(("uptime", self.topic))
+        return counts
+
+    def time_keys(self, fields: dict[str, Any], keys: Sequence[str] = TIME_KEYS) -> list[str]:
+        chosen = self.context.settings.time
+        return [key for key in (keys if chosen in (None, "arrival") else [chosen]) if key in fields]
+
+    def take_time(self, fields: dict[str, Any], keys: Sequence[str] = TIME_KEYS) -> int | None:
+        """Remove the time from the fields. Beside `ts`, a `time` that is no date stays: it may be a duration."""
+        present = self.time_keys(fields, keys)
+        if not present:
+            return None
+        time_us = self.time(fields.pop(present[0]))
+        for key in present[1:]:
+            other = self.context.clock.read(fields[key], self.arrival_us)
+            if other or (other is None and fields[key]):
+                stamp = fields.pop(key)
+                if other and not time_us:
+                    self.bad_clock = False
+                    time_us = self.time(stamp)
+        return time_us
+
+    def add(
+        self,
+        sender: Sender,
+        fields: dict[str, Any],
+        time_us: int | None,
+        before_us: int = 0,
+        units: dict[str, str] | None = None,
+    ) -> None:
+        """Plain values by key path. Without a time, they are from `before_us` before the arrival."""
+        raw = list(fields.values())
+        if None in raw:
+            fields = self._with_children_of_nulls(sender, fields)
+            raw = list(fields.values())
+        shape = self.last_shape = self.context.channels.shape(self.topic, sender, tuple(fields), units)
+        if not shape.names:
+            return
+        if shape.picks:
+            raw = [raw[position] for position in shape.picks]
+        values = to_values(raw, shape)
+        row = Row(shape.names, time_us or self.arrival_us - before_us, values, bool(time_us), is_numeric(values))
+        rows = self._held if self.retained and not time_us else self._rows
+        rows.append(row)
+        for position, settings in shape.checked:
+            value = values[position]
+            if type(value) is float and not _valid(value, settings):
+                value = values[position] = MISSING
+            if settings.rate and rows is self._rows and type(value) is float:
+                self._add_rate(row, row.names[position], value)
+
+    def _with_children_of_nulls(self, sender: Sender, fields: dict[str, Any]) -> dict[str, Any]:
+        """A null in place of an object makes everything that the object held missing."""
+        start = sender.prefix + "/"
+        keys = [name[len(start) :] for name in self.memory.channels_of(sender.source) if name.startswith(start)]
+        nulls = {key for key, value in fields.items() if value is None}
+        parents, children = set(), []
+        for key in keys:
+            parent = key
+            while parent := parent.rpartition("/")[0]:
+                if parent in nulls:
+                    parents.add(parent)
+                    children.append(key)
+        if not parents:
+            return fields
+        self.flat = None
+        return dict.fromkeys(children) | {key: value for key, value in fields.items() if key not in parents}
+
+    def _add_rate(self, row: Row, name: str, total: float) -> None:
+        before_us, before = self.memory.recent.entries.get(("total", name), (None, None))
+        if math.isnan(total) or (before_us and row.time_us <= before_us):
+            return
+        self.memory.recent.put(("total", name), (row.time_us, total))
+        if before_us and total >= before:  # Over a reset the growth is unknown, and the last rate holds.
+            rate = to_value((total - before) * SECOND / (row.time_us - before_us))
+            self._rows.append(Row((f"{name}/rate",), row.time_us, [rate], row.timed, True))
+
+    def add_batch(self, shape: Shape, times_us: NDArray[np.int64], values: NDArray[np.float64], timed: bool) -> None:
+        if self.retained and not timed:
+            self.ignored = reasons.RETAINED
+        elif shape.names:
+            values = values[:, shape.picks] if shape.picks else values
+            values[np.isinf(values)] = MISSING
+            for position, settings in shape.checked:
+                column = values[:, position]
+                column[(column < settings.min) | (column > settings.max) | np.isin(column, settings.invalid)] = MISSING
+            self._batches.append(Batch(shape.names, times_us, values, timed))
+
+    def go_offline(self, sources: Sequence[str]) -> None:
+        """End the held values of every channel that these senders have had."""
+        self.ignored = reasons.STATUS
+        self._offline = tuple({name: None for source in sources for name in self.memory.channels_of(source)})
+        if self._offline:
+            self._rows.append(Row(self._offline, self.arrival_us, [MISSING] * len(self._offline), False, True))
+
+    def decoded(self) -> Decoded:
+        ignored = self.ignored
+        if not (ignored or self._rows or self._batches):
+            ignored = reasons.RETAINED if self._held else reasons.EMPTY
+        hints = self.context.channels.new_hints()
+        return Decoded(
+            self._rows, self._batches, ignored, False, self.bad_clock, self._offline, self._held, hints, self.request
+        )
+
+
+def to_values(raw: Sequence[Any], shape: Shape) -> list[Value]:
+    values = [item if type(item) is float and item - item == 0 else to_value(item) for item in raw]
+    for position in shape.verbatim:
+        item = raw[position]
+        if type(item) is str and len(item) <= MAX_WORD and any(map(str.isdigit, item)):
+            values[position] = item.strip()
+    return values
+
+
+def is_numeric(values: list[Value]) -> bool:
+    return str not in map(type, values)
+
+
+def _valid(value: float, settings: ChannelSettings) -> bool:
+    return settings.min <= value <= settings.max and value not in settings.invalid

@@ -1,0 +1,91 @@
+"""Sensor Measurement Lists, RFC 8428."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from edgefs.payloads import reasons
+from edgefs.payloads.channels import Dialect, Sender
+from edgefs.payloads.message import Message
+from edgefs.payloads.reasons import Refused
+from edgefs.payloads.syntax import MAX_NAME
+from edgefs.units import SECOND
+
+_CBOR_LABELS = {
+    str(number): label
+    for number, label in enumerate(("bs", "bv", "bu", "bt", "bn", "bver", "n", "u", "v", "vs", "vb", "s", "t"), -6)
+}
+_VALUES = frozenset({"v", "vs", "vb", "vd", "s"})
+_RELATIVE_BELOW = 2**28
+_SUMS = Dialect(counters=".*")
+
+
+class _Record(msgspec.Struct):
+    bn: str = ""
+    bt: float = 0.0
+    bu: str = ""
+    bv: float = 0.0
+    bs: float = 0.0
+    n: str = ""
+    u: str = ""
+    t: float = 0.0
+    v: float | None = None
+    vs: str | None = None
+    vb: bool | None = None
+    s: float | None = None
+
+
+def _labelled(message: Message) -> list[dict[str, Any]]:
+    records = message.document
+    if message.payload[0] < 0x80:
+        return records
+    return [{_CBOR_LABELS.get(key, key): value for key, value in record.items()} for record in records]
+
+
+def is_pack(message: Message) -> bool:
+    document = message.document
+    if type(document) is not list or set(map(type, document)) != {dict}:
+        return False
+    records = _labelled(message)
+    named = type(records[0].get("bn", records[0].get("n"))) is str
+    return named and "ts" not in records[0] and not all(map(_VALUES.isdisjoint, records))
+
+
+def _resolved(message: Message) -> Iterator[tuple[dict[str, Any], _Record]]:
+    base: dict[str, Any] = {}
+    for given in _labelled(message):
+        if any(key.endswith("_") for key in given):  # An extension that must be understood.
+            raise Refused(reasons.MALFORMED)
+        base |= {key: given[key] for key in ("bn", "bt", "bu", "bv", "bs") if key in given}
+        record = message.parsed(_Record, base | given)
+        if len(record.bn) + len(record.n) > MAX_NAME:
+            raise Refused(reasons.LONG_NAME)
+        if not abs(record.bt + record.t) < 1e12:
+            raise Refused(reasons.MALFORMED)
+        yield given, record
+
+
+def read_pack(message: Message) -> None:
+    records = list(_resolved(message))
+    times_us = [_time(message, record.bt + record.t) for _, record in records]
+    undated = [record.bt + record.t for (_, record), time_us in zip(records, times_us, strict=True) if not time_us]
+    # Times after now are an uptime or a wrong clock: keep their spacing, and let the newest be the arrival.
+    newest = max([0.0, *undated])
+    message.bad_clock |= newest > 0 and message.context.settings.time != "arrival"
+    for (given, record), time_us in zip(records, times_us, strict=True):
+        before_us = 0 if time_us else round(min(newest - record.bt - record.t, _RELATIVE_BELOW) * SECOND)
+        name = record.bn + record.n or message.topic
+        units = {"": (record.u or record.bu)[:MAX_NAME]}
+        value = record.vs if record.vb is None else record.vb
+        has_value = value is not None or "v" in given
+        if has_value:
+            value = value if record.v is None else record.bv + record.v
+            message.add(Sender(name, message.topic), {"": value}, time_us, before_us, units)
+        if record.s is not None:
+            total = {"sum" if has_value else "": record.bs + record.s}
+            message.add(Sender(name, message.topic, None, _SUMS), total, time_us, before_us)
+
+
+def _time(message: Message, seconds: float) -> int | None:
+    return message.time(seconds) if seconds >= _RELATIVE_BELOW else None

@@ -1,0 +1,43 @@
+import json
+import math
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from edgefs.payloads import Decoder
+from edgefs.settings.payloads import PayloadSettings
+
+S = 1_000_000
+T = 1_741_082_400 * S  # 2025-03-04 10:00:00 UTC
+A = T + 3600 * S + 123
+
+
+class Feed:
+    """A decoder under test. Calling it gives a message's readings, with None for missing."""
+
+    def __init__(self, zone=None, **settings):
+        self.decoder = Decoder(msgspec.convert(settings, PayloadSettings), zone and ZoneInfo(zone))
+        self.hints = {}
+
+    def __call__(self, topic, payload, at=A, retained=False):
+        if not isinstance(payload, bytes):
+            payload = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
+        self.last = self.decoder.decode(topic, payload, at, retained)
+        self.hints |= self.last.hints or {}
+        return [(name, time_us, _none_if_missing(value)) for name, time_us, value in self.last.readings()]
+
+    def values(self, *message, **options):
+        return {name: value for name, _, value in self(*message, **options)}
+
+    def roles(self):
+        return {name: hint.role for name, hint in self.hints.items() if hint.role}
+
+    def restarted(self):
+        fresh = Feed()
+        fresh.decoder.recall(self.decoder.remembered())
+        return fresh
+
+
+def _none_if_missing(value):
+    assert type(value) in (float, str)
+    return None if isinstance(value, float) and math.isnan(value) else value
