@@ -7,7 +7,7 @@ message is acknowledged.
 from edgefs.mqtt.address import Address, BrokerError, RefusedError
 from edgefs.mqtt.client import Client
 from edgefs.mqtt.link import Link, Session, Will
-from edgefs.mqtt.topics import check_filter, check_topic, is_reserved, matches
+from edgefs.mqtt.topics import check_filter, check_topic, is_reserved, matches, widest
 from edgefs.mqtt.wire import Message
 
 __all__ = [
@@ -23,4 +23,5 @@ __all__ = [
     "check_topic",
     "is_reserved",
     "matches",
+    "widest",
 ]

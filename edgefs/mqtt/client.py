@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from edgefs.mqtt.address import BrokerError, RefusedError
 from edgefs.mqtt.link import Link, Session
+from edgefs.mqtt.marks import MARK_TOPIC
 from edgefs.mqtt.topics import check_filter, check_topic
 from edgefs.mqtt.wire import Message
 from edgefs.settings import Settings
@@ -188,7 +189,8 @@ class Client:
 
     def _deliver(self, messages: list[Message]) -> None:
         for message in messages:
-            if not message.oversize and (message.packet_id or self._inbox_bytes <= _INBOX_BYTES):
+            is_wanted = not message.oversize and message.topic != MARK_TOPIC
+            if is_wanted and (message.packet_id or self._inbox_bytes <= _INBOX_BYTES):
                 self._inbox.append(message)
                 self._inbox_bytes += len(message.payload) + _MESSAGE_OVERHEAD
 

@@ -5,7 +5,7 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -18,18 +18,20 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgefs.errors import listing
+from edgefs.mqtt import marks
 from edgefs.mqtt.address import Address, BrokerError, RefusedError
+from edgefs.mqtt.topics import is_reserved, widest
 from edgefs.mqtt.wire import Message, Wire
 from edgefs.settings import Settings
 from edgefs.units import SECOND, parse_duration
 
-_ANSWER_S = 30
+_ANSWER_S = 60
 _CONNECT_S = 5
 _PROMPT_S = 0.15
 _LONGEST_WAIT_S = 0.5  # paho must get its turn to send keep-alives.
 _SESSION_EXPIRY_S = 30 * 86_400
 # A broker drops messages once its queue is full, but those in flight to us do not count towards it.
-_RECEIVE_MAXIMUM = 60_000
+_RECEIVE_MAXIMUM = 10_000
 _USUAL_WINDOW = 20
 _UNSUPPORTED_VERSION = 132
 _LOGIN_REFUSED = (134, 135)
@@ -60,10 +62,7 @@ class _Paho(paho.Client):
     wire: Wire | None = None
 
     def _create_socket(self) -> Any:
-        sock = super()._create_socket()
-        with socket.socket(fileno=socket.dup(sock.fileno())) as tcp:
-            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.wire = Wire(sock, self.protocol == paho.MQTTv5, self.max_payload)
+        self.wire = Wire(super()._create_socket(), self.protocol == paho.MQTTv5, self.max_payload)
         return self.wire
 
 
@@ -83,6 +82,8 @@ class Link:
     def __init__(self, settings: Settings, session: Session) -> None:
         self.address = Address.parse(settings.broker)
         self.confirmed: list[tuple[int, str | None]] = []
+        self._client_id = session.client_id
+        self._filters: list[str] = []
         self._inbox: list[Message] = []
         self._answers: dict[int, list[ReasonCode]] = {}
         wanted = settings.mqtt.protocol
@@ -101,16 +102,21 @@ class Link:
 
     def subscribe(self, filters: Sequence[str]) -> None:
         """Subscribe at QoS 1 and wait for the broker's consent."""
-        codes = self._answer(self._paho.subscribe([(topic_filter, 1) for topic_filter in filters])[1])
-        if refused := [name for name, code in zip(filters, codes, strict=False) if code.is_failure]:
+        self._filters += filters
+        wanted = widest([*filters, marks.MARK_TOPIC] if not all(map(is_reserved, filters)) else filters)
+        codes = self._answer(self._paho.subscribe([(topic_filter, 1) for topic_filter in wanted])[1])
+        if refused := [name for name, code in zip(wanted, codes, strict=False) if code.is_failure and name in filters]:
             raise RefusedError(f"{self.address} refused the subscription to {listing(refused)}; check its access list.")
 
     def unsubscribe(self, filters: Sequence[str]) -> None:
         self._answer(self._paho.unsubscribe(list(filters))[1])
 
-    def round_trip(self) -> None:
-        """Wait until the broker has dealt with all that was sent, so that its replies to that are here."""
-        self.unsubscribe([_NO_SUCH_FILTER])
+    def round_trip(self) -> Iterator[list[Message]]:
+        """Receive until the broker has answered an idle request, and so has sent all that it had ready before."""
+        _, request = self._paho.unsubscribe(_NO_SUCH_FILTER)
+        for _ in self._turns(lambda: request in self._answers, _ANSWER_S):
+            yield self._deliver()
+        self._answers.clear()
 
     def publish(self, topic: str, payload: bytes, qos: int, retain: bool) -> int:
         """Queue a message for the next `receive` to send. Gives its packet id."""
@@ -118,15 +124,13 @@ class Link:
 
     def acknowledge(self, packet_ids: Sequence[int]) -> None:
         self._wire.acknowledge(packet_ids)
-        with suppress(OSError):  # The next `receive` reports it.
-            self._wire.flush()
+        self._flush()
 
     def receive(self, timeout_s: float, wake: socket.socket | None = None) -> list[Message]:
         """Send what is queued, and wait briefly for anything to arrive or for `wake` to be readable."""
         if not self._inbox:
             self._turn(timeout_s, wake)
-        messages, self._inbox = self._inbox, []
-        return messages
+        return self._deliver()
 
     def close(self, goodbye: bool = True) -> None:
         """Without a goodbye, the broker publishes the will."""
@@ -228,17 +232,36 @@ class Link:
             return RefusedError(f"{self.address} refused the login. Check username and password under [mqtt].")
         return BrokerError(f"{self.address} refused the connection: {str(reason).lower()}.")
 
+    def _deliver(self) -> list[Message]:
+        messages, self._inbox = self._inbox, []
+        for payload in [message.payload for message in messages if message.topic == marks.MARK_TOPIC]:
+            if answer := marks.answer(payload, self._filters, self._client_id):
+                self._paho.on_publish = None  # At QoS 0 it would be called at once, for a message not the owner's.
+                self._paho.publish(marks.ANSWER_TOPIC, answer)
+                self._paho.on_publish = self._on_publish
+                self._flush()
+        return messages
+
+    def _flush(self) -> None:
+        with suppress(OSError):  # The next `receive` reports it.
+            self._wire.flush()
+
     def _answer(self, packet_id: int | None) -> list[ReasonCode]:
         self._wait(lambda: packet_id in self._answers, _ANSWER_S)
         assert packet_id is not None
         return self._answers.pop(packet_id)
 
     def _wait(self, done: Callable[[], bool], timeout_s: float) -> None:
+        for _ in self._turns(done, timeout_s):
+            pass
+
+    def _turns(self, done: Callable[[], bool], timeout_s: float) -> Iterator[None]:
         deadline = time.monotonic() + timeout_s
         while not done():
             if time.monotonic() > deadline:
                 raise BrokerError(f"{self.address} has not answered for {timeout_s} s.")
             self._turn(deadline - time.monotonic(), None)
+            yield
 
     def _turn(self, timeout_s: float, wake: socket.socket | None) -> None:
         if self._lost is None:

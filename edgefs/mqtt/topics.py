@@ -1,6 +1,7 @@
 """Topics and topic filters."""
 
 import re
+from collections.abc import Iterable
 
 from paho.mqtt.client import topic_matches_sub
 
@@ -34,9 +35,22 @@ def matches(topic_filter: str, topic: str) -> bool:
     return topic_matches_sub(topic_filter, topic)
 
 
+def widest(filters: Iterable[str]) -> list[str]:
+    """Without the filters that another one covers, since a broker may send a message once for each that fits."""
+    distinct = list(dict.fromkeys(filters))
+    return [narrow for narrow in distinct if not any(wide != narrow and _covers(wide, narrow) for wide in distinct)]
+
+
 def is_reserved(topic: str) -> bool:
     """Whether the topic is in `edgefs/#`, which never carries sensor data."""
     return topic.startswith("edgefs/") or topic == "edgefs"
+
+
+def _covers(wide: str, narrow: str) -> bool:
+    """Read as a topic, the narrow filter's + is one more word. Its # takes a # to cover."""
+    if narrow.endswith("#"):
+        return wide.endswith("#") and matches(wide, narrow) and wide.count("/") <= narrow.count("/")
+    return matches(wide, narrow)
 
 
 def _check_text(topic: str) -> None:

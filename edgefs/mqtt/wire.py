@@ -5,6 +5,7 @@ in memory. The wire reads and writes many packets a call, skips what is over the
 packet that is not a PUBLISH on to paho.
 """
 
+import socket
 import ssl
 from collections.abc import Sequence
 from typing import Any
@@ -31,6 +32,8 @@ class Message(msgspec.Struct, gc=False):
 class Wire:
     def __init__(self, sock: Any, has_properties: bool, max_payload: int) -> None:
         self._sock = sock
+        self._tcp = socket.socket(fileno=socket.dup(sock.fileno()))  # Beneath TLS and WebSockets.
+        self._tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._has_properties = has_properties
         self._max_payload = max_payload
         self._unparsed = b""
@@ -64,6 +67,7 @@ class Wire:
 
     def hang_up(self) -> None:
         self._sock.close()
+        self._tcp.close()
 
     def acknowledge(self, packet_ids: Sequence[int]) -> None:
         self._unsent += b"".join([_PUBACK + packet_id.to_bytes(2) for packet_id in packet_ids])
@@ -106,6 +110,8 @@ class Wire:
                 break
             parts.append(part)
             size += len(part)
+        if hasattr(socket, "TCP_QUICKACK"):  # mosquitto holds back small packets until TCP confirms the last: 40 ms.
+            self._tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         skipped = min(self._to_skip, size)
         self._to_skip -= skipped
         try:

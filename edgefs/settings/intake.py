@@ -36,10 +36,8 @@ class IngestSettings(Section, frozen=True):
     topics: tuple[str, ...] = ("#",)
     client_id: str | None = None
     commit_every: str = "1s"
-    max_message: str = "1MiB"
 
     def __post_init__(self) -> None:
-        parse_size(self.max_message)
         if not self.topics:
             raise InputError('topics needs at least one filter; ["#"] is everything.')
         if parse_duration(self.commit_every) > MINUTE:

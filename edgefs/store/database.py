@@ -40,10 +40,6 @@ PRAGMA user_version = {VERSION};
 """
 
 
-class BusyError(EdgefsError):
-    """Another process has been writing for a long time."""
-
-
 class Database:
     """One connection, for one thread. To a reader, a store that does not exist yet is empty."""
 
@@ -159,7 +155,7 @@ class Database:
     def _failure(self, code: int, cause: str) -> EdgefsError:
         problem = f"Cannot {'write' if self._write else 'read'} {self.path}: {cause}."
         if code == sqlite3.SQLITE_BUSY:
-            return BusyError(f"{problem} Another process, such as an import, has been writing for {_BUSY_S} s.")
+            return EdgefsError(f"{problem} Another process, such as an import, has been writing for {_BUSY_S} s.")
         if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
             return EdgefsError(f"{problem} Run this as a user who may, or choose another folder with --state.")
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):

@@ -191,6 +191,8 @@ class Store:
                     f"{clash.word!r} is labelled after {format_time(at_us)} already. "
                     "Give a later time, or correct the past with `edgefs label add` or `edgefs label remove`."
                 )
+            if word is None and not later:
+                raise InputError(f"Nothing is running under {name!r}. Begin with `edgefs label start WORD`.")
             labels.clear(db, name, at_us, None)
             if word is not None:
                 labels.add(db, name, Interval(word, at_us, None))

@@ -1,0 +1,30 @@
+"""Store readings from MQTT, run the configured tasks on their schedule, and deliver models.
+
+A message is acknowledged only once it is on disk. The broker keeps QoS 1 messages while the daemon is away.
+
+  edgefs daemon
+  edgefs daemon --broker mqtts://broker.local --topic 'plant/#' --topic 'zigbee2mqtt/#'
+"""
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from edgefs.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--topic", metavar="FILTER", action="append", help="what to store; repeatable (default: #)")
+
+
+def run(args: argparse.Namespace, settings: "Settings") -> None:
+    from msgspec.structs import replace
+
+    from edgefs.service import stop_on_signals
+
+    if args.topic:
+        settings = replace(settings, ingest=replace(settings.ingest, topics=tuple(args.topic)))
+    with stop_on_signals() as stop:
+        from edgefs.gateway import daemon
+
+        daemon.run(settings, stop)

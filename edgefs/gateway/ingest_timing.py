@@ -1,0 +1,81 @@
+"""When a message arrived, and when to commit."""
+
+import time
+
+from edgefs.units import SECOND, now_us
+
+_JUMP_US = 2 * SECOND
+_REST_PROBES = 40
+
+
+def steady_us() -> int:
+    """A clock that nobody sets. On Linux it runs on while the machine sleeps."""
+    return time.clock_gettime_ns(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)) // 1000
+
+
+class ArrivalClock:
+    """The time of day, watched for jumps: a board without a battery starts at the wrong time and is set later."""
+
+    def __init__(self) -> None:
+        self._started_us = self._last_us = now_us()
+        self._offset_us = now_us() - steady_us()
+        self._used = range(0)
+
+    def jump_us(self) -> int:
+        """How far the clock was set since the last call; 0 if it only ran."""
+        before, now, after = steady_us(), now_us(), steady_us()
+        if after - before > _JUMP_US // 2:  # We were interrupted in between.
+            return 0
+        jump_us, self._offset_us = now - after - self._offset_us, now - after
+        return jump_us if abs(jump_us) > _JUMP_US else 0
+
+    def follow(self, jump_us: int, past_was_moved: bool) -> None:
+        if not past_was_moved:
+            self._used = range(self._started_us, self._last_us + 1)
+        self._started_us = self._started_us + jump_us if past_was_moved else now_us()
+        self._last_us += jump_us
+
+    def take(self, messages: int) -> range:
+        """A time for each message. No two are equal, so that equal values in a burst are not taken for repeats."""
+        first_us = max(now_us(), self._last_us + 1)
+        self._last_us = first_us + messages - 1
+        return range(first_us, first_us + messages)
+
+    def is_used(self, time_us: int) -> bool:
+        """Whether earlier readings were given this time, before the clock was set back."""
+        return time_us in self._used
+
+
+class Pace:
+    """Commit seldom, to spare the disk, unless the broker is waiting for us.
+
+    A broker sends only so many messages before it wants them acknowledged, and does not say how many. While fewer
+    are waiting than ever did, its window is not full. Otherwise a short silence shows that it is, and for a while
+    we commit at that number without waiting. The silence is too long for a steady stream that could beat the record.
+    """
+
+    def __init__(self, interval_s: float) -> None:
+        self._interval_s = interval_s
+        self._record = 0
+        self._grew_s = 0.0
+        self._waiting = 0
+        self._trusted_until_s = 0.0
+
+    def wait_s(self, waiting: int, since_s: float, now_s: float) -> float:
+        """How much longer a commit can wait, with `waiting` unacknowledged and the oldest message from `since_s`."""
+        if waiting != self._waiting:
+            self._waiting, self._grew_s = waiting, now_s
+        if waiting > self._record:
+            self._record, self._trusted_until_s = waiting, 0.0
+        wait_s = since_s + self._interval_s - now_s
+        if waiting and waiting == self._record:
+            silence_s = self._interval_s / waiting
+            if now_s < self._trusted_until_s:
+                wait_s = 0
+            elif now_s >= self._grew_s + silence_s:
+                self._trusted_until_s, wait_s = now_s + _REST_PROBES * silence_s, 0
+            else:
+                wait_s = min(wait_s, self._grew_s + silence_s - now_s)
+        if wait_s <= 0:
+            self._waiting = 0
+        return wait_s

@@ -1,0 +1,34 @@
+"""Marks in a replay, which listeners answer, since MQTT itself never tells a publisher that a subscriber lags."""
+
+from collections.abc import Collection
+
+import msgspec
+
+from edgefs.mqtt.topics import matches
+
+MARK_TOPIC = "edgefs/$replay/mark"
+ANSWER_TOPIC = "edgefs/$replay/taken"
+
+
+class Mark(msgspec.Struct):
+    """Follows the first `sent` messages of a replay on `topics`. An answer is the same mark with its `listener`."""
+
+    replay: str
+    sent: int
+    topics: tuple[str, ...] = ()
+    listener: str = ""
+
+
+def read_mark(payload: bytes) -> Mark | None:
+    try:
+        return msgspec.json.decode(payload, type=Mark)
+    except (ValueError, RecursionError):
+        return None
+
+
+def answer(payload: bytes, filters: Collection[str], listener: str) -> bytes | None:
+    """What a subscriber of `filters` says to a mark, unless the replay does not concern it."""
+    mark = read_mark(payload)
+    if mark is None or not any(matches(wanted, topic) for topic in mark.topics for wanted in filters):
+        return None
+    return msgspec.json.encode(Mark(mark.replay, mark.sent, listener=listener))

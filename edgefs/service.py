@@ -1,0 +1,47 @@
+"""What a long-running process owes to whoever started it: an orderly end on a signal, and word to systemd."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_BEAT_S = 2
+
+
+@contextmanager
+def stop_on_signals() -> Iterator[threading.Event]:
+    """An event that SIGTERM and SIGINT set."""
+    stop = threading.Event()
+
+    def handle(*_: object) -> None:
+        # From another thread, as the interrupted one may be holding the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    previous = {number: signal.signal(number, handle) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def notify(state: str) -> None:
+    """Tell systemd, if it is listening: READY=1, STOPPING=1."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
+            sock.sendto(state.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)
+
+
+class Watchdog:
+    """systemd restarts a service with `WatchdogSec` whose main loop stops calling `beat`."""
+
+    def __init__(self) -> None:
+        self._due_s = 0.0
+
+    def beat(self) -> None:
+        if (now := time.monotonic()) >= self._due_s:
+            self._due_s = now + _BEAT_S
+            notify("WATCHDOG=1")
