@@ -1,6 +1,6 @@
 """The model history in the state folder: each selection's model, and why it was or was not deployed.
 
-models/<time>-<task>/     model.onnx, result.json, report.html
+models/<n>-<time>-<task>/ model.onnx, result.json, report.html
 models/decisions.json     what the scheduler, pushes and rollbacks decided, and why
 deployed/<model id>/      a copy of each model that a device runs, is due to get or can go back to
 """
@@ -10,7 +10,6 @@ import re
 import shutil
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -18,13 +17,12 @@ import msgspec
 from edgefs.disk import write_atomic
 from edgefs.errors import InputError, listing
 from edgefs.result import MODEL_FILE, REPORT_FILE, RESULT_FILE
-from edgefs.statefile import StateFile
-from edgefs.units import DAY, SECOND, now_us
+from edgefs.statefile import StateFile, locked
+from edgefs.units import DAY, now_us, parse_time
 
 MODELS_PER_TASK = 30
 MAX_DECISIONS = 1000
-_FOLDER_NAME = re.compile(r"(\d{8}T\d{6}Z)(?:\.(\d+))?-(.+)")
-_TIME_FORMAT = "%Y%m%dT%H%M%SZ"
+_FOLDER_NAME = re.compile(r"(\d+)-(\d{8}T\d{6}Z)-(.+)")
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -43,6 +41,7 @@ class _Decisions(msgspec.Struct):
 class Entry(msgspec.Struct, frozen=True):
     """A finished model in the history."""
 
+    number: int
     folder: Path
     task: str
     time_us: int
@@ -61,24 +60,18 @@ def new_folder(state_dir: Path, task: str | None = None) -> Path:
     """An empty folder for the next model. The task's oldest models make room for it."""
     task = re.sub(r"[^\w.-]", "_", task or "select")[:48]
     _prune(state_dir, task)
-    stamp = datetime.now(UTC).strftime(_TIME_FORMAT)
-    for repeat in count():
-        folder = state_dir / "models" / f"{stamp}{f'.{repeat}' if repeat else ''}-{task}"
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        break
+    with locked(state_dir / "models" / "numbers.lock"):
+        number = 1 + max((entry.number for entry in _folders(state_dir)), default=0)
+        folder = state_dir / "models" / f"{number:05}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{task}"
+        folder.mkdir()
     return folder
 
 
 def _folders(state_dir: Path) -> list[Entry]:
-    found = []
-    for folder in state_dir.glob("models/*"):
-        if name := _FOLDER_NAME.fullmatch(folder.name):
-            seconds = int(datetime.fromisoformat(name[1]).timestamp())
-            found.append(Entry(folder, name[3], seconds * SECOND + int(name[2] or 0)))
-    return sorted(found, key=lambda entry: (entry.time_us, entry.folder.stat().st_mtime_ns))
+    """By number, since a gateway's clock can start far in the past."""
+    names = [(folder, _FOLDER_NAME.fullmatch(folder.name)) for folder in state_dir.glob("models/*")]
+    found = [Entry(int(name[1]), folder, name[3], parse_time(name[2])) for folder, name in names if name]
+    return sorted(found, key=lambda entry: entry.number)
 
 
 def entries(state_dir: Path) -> list[Entry]:

@@ -18,5 +18,4 @@ class FleetSettings(Section, frozen=True):
             raise InputError("max_failures is a share of the devices, from 0 to 1.")
         if self.soak is not None:
             parse_duration(self.soak)
-        if parse_size(self.max_model_size) > parse_size("256MB"):
-            raise InputError("max_model_size is at most 256MB.")
+        parse_size(self.max_model_size)

@@ -1,0 +1,137 @@
+"""One model at work: decoded messages in, predictions and the state of its inputs out."""
+
+import time
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from edgefs.errors import listing
+from edgefs.modelfile import Model
+from edgefs.payloads import Decoded
+from edgefs.predictor import Prediction, Predictor
+from edgefs.readings import MISSING, Series, Value
+from edgefs.units import SECOND, describe_duration, now_us
+
+MIN_SILENCE_S = 5.0
+_MAX_BURST_GAP_S = 60.0
+_SHAPES_KEPT = 10_000
+
+
+class Inputs(msgspec.Struct, frozen=True):
+    """What the agent publishes about its inputs."""
+
+    state: Literal["waiting", "ok", "stale"]
+    model: str | None = None
+    missing: tuple[str, ...] = ()
+    detail: str = ""
+
+
+class Inference:
+    """For a model of frames over time."""
+
+    def __init__(self, model: Model, prefix: str, mapping: Mapping[str, str]) -> None:
+        self.model = model
+        self._predictor = Predictor(model, prefix, mapping)
+        self._wanted: dict[tuple[str, ...], list[tuple[int, str]]] = {}
+        self._latest: Prediction | None = None
+        self._fed = False
+        self._fed_at = time.monotonic()
+        inputs = model.card.recipe.inputs
+        regular = [source for source in inputs if source.period_us] or inputs
+        self._silence_s = max(MIN_SILENCE_S, *(source.hold_us / SECOND for source in regular))
+
+    def take(self, decoded: Decoded) -> None:
+        add = self._predictor.add
+        for row in decoded.rows:
+            time_us, values = row.time_us, row.values
+            for column, name in self._columns(row.names):
+                add(name, time_us, values[column])
+        for batch in decoded.batches:
+            columns = self._columns(batch.names)
+            self._predictor.extend({name: Series(batch.times_us, batch.values[:, place]) for place, name in columns})
+
+    def _columns(self, names: tuple[str, ...]) -> list[tuple[int, str]]:
+        """The places and names of the model's channels among these."""
+        columns = self._wanted.get(names)
+        if columns is None:
+            if len(self._wanted) > _SHAPES_KEPT:
+                self._wanted.clear()
+            columns = [(column, name) for column, name in enumerate(names) if self._wants(name)]
+            self._wanted[names] = columns
+        if columns:
+            self._fed = True
+        return columns
+
+    def _wants(self, name: str) -> bool:
+        return self._predictor.wants(name)
+
+    def _answers(self) -> list[Prediction]:
+        return self._predictor.poll(now_us())
+
+    def poll(self) -> list[Prediction]:
+        if self._fed:
+            gap_s = time.monotonic() - self._fed_at
+            if gap_s < _MAX_BURST_GAP_S and self._latest:  # A sender of bursts is not stale between them.
+                self._silence_s = max(self._silence_s, 1.5 * gap_s)
+            self._fed, self._fed_at = False, time.monotonic()
+        predictions = self._answers()
+        if predictions:
+            self._latest = predictions[-1]
+        return predictions
+
+    @property
+    def sources(self) -> list[str]:
+        """The local channels that the model reads."""
+        return list(self._predictor.ties.channel_of)
+
+    @property
+    def inputs(self) -> Inputs:
+        ties, channels = self._predictor.ties, self._predictor.recipe.channels
+        if doubts := ties.doubts():
+            advice = f"{next(iter(doubts.values()))} Choose with --topic, --prefix or --map."
+            return Inputs("stale", self.model.id, tuple(doubts), advice)
+        if time.monotonic() - self._fed_at > self._silence_s:
+            advice = "" if ties.channel_of else " If they have other names here, use --prefix or --map."
+            silence = describe_duration(round(self._silence_s) * SECOND)
+            return Inputs("stale", self.model.id, channels, f"No reading of {listing(channels)} for {silence}.{advice}")
+        if self._latest is None:
+            return Inputs("waiting", self.model.id, detail="No frame is complete yet.")
+        if not self._latest.label:
+            missing = self._latest.missing
+            return Inputs("stale", self.model.id, missing, f"Too few readings of {listing(missing)}.")
+        return Inputs("ok", self.model.id)
+
+
+class TableInference(Inference):
+    """For a model of rows without time: each message with any of its columns is one example."""
+
+    def __init__(self, model: Model, prefix: str, mapping: Mapping[str, str]) -> None:
+        super().__init__(model, prefix, mapping)
+        self._silence_s = float("inf")
+        self._rows: list[tuple[int, dict[str | None, Value]]] = []
+
+    def take(self, decoded: Decoded) -> None:
+        for row in decoded.rows:
+            if columns := self._columns(row.names):
+                channel_of = self._predictor.ties.channel_of
+                self._rows.append((row.time_us, {channel_of.get(name): row.values[place] for place, name in columns}))
+
+    def _wants(self, name: str) -> bool:
+        self._predictor.ties.see(name)
+        return name in self._predictor.ties.channel_of
+
+    def _answers(self) -> list[Prediction]:
+        rows, self._rows = self._rows, []
+        if not rows:
+            return []
+        table = {
+            channel: Series.of(range(len(rows)), [values.get(channel, MISSING) for _, values in rows])
+            for channel in self._predictor.recipe.channels
+        }
+        answers = Predictor(self.model).predict(table)
+        return [answer._replace(time_us=time_us) for answer, (time_us, _) in zip(answers, rows, strict=True)]
+
+
+def inference_for(model: Model, prefix: str, mapping: Mapping[str, str]) -> Inference:
+    return (TableInference if model.card.recipe.frame_us is None else Inference)(model, prefix, mapping)

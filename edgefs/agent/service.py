@@ -1,0 +1,217 @@
+"""The running agent. Models and readings have a connection and a thread each, so that neither waits for the other."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from edgefs.agent.inference import Inference, Inputs, inference_for
+from edgefs.agent.slots import Slots
+from edgefs.agent.updater import CHUNK_BYTES, Updater
+from edgefs.disk import write_atomic
+from edgefs.errors import InputError, listing
+from edgefs.mqtt import BrokerError, Client, Message, RefusedError, Session, Will
+from edgefs.payloads import Decoder
+from edgefs.predictor import Prediction
+from edgefs.protocol.messages import OFFER_BYTES
+from edgefs.protocol.topics import Topic
+from edgefs.service import Watchdog, notify
+from edgefs.settings import Settings
+from edgefs.statefile import locked
+from edgefs.units import format_time, now_us, parse_size
+
+log = logging.getLogger(__name__)
+
+_TURN_S = 0.2
+_MESSAGES_PER_POLL = 1024
+_HEARTBEAT_S = 60
+_NO_MODEL = Inputs("waiting", detail="There is no model yet.")
+
+
+@dataclass(frozen=True)
+class AgentOptions:
+    device: str
+    trusted: Sequence[Ed25519PublicKey]
+    topics: Sequence[str]
+    prefix: str
+    mapping: Mapping[str, str]
+    max_bytes: int
+
+
+def run(settings: Settings, options: AgentOptions, stop: threading.Event) -> None:
+    device = options.device
+    folder = settings.state_dir / "agents" / device
+    with locked(folder / "agent.lock", wait=False) as held:
+        if not held:
+            raise InputError(f"An agent for {device} already runs on {folder}. Stop it, or use another --device.")
+        slots = Slots(folder)
+        notify("READY=1")
+        # With a fixed client id, the will of a dead connection cannot come after the next one's greeting.
+        session = Session(
+            f"edgefs-agent-{device}",
+            will=Will(Topic.ONLINE.of(device), b"0"),
+            max_payload=max(options.max_bytes, CHUNK_BYTES) + OFFER_BYTES,
+        )
+        sensors = Session(max_payload=parse_size(settings.payloads.max_size))
+        readings = _connect(settings, options.topics, sensors, stop)
+        if readings is None:
+            return
+        inbound = [topic.of(device) for topic in (Topic.OFFER, Topic.CHUNK, Topic.PARCEL)]
+        with readings, Client(settings, inbound, session) as control:
+            _Agent(settings, options, slots, readings, control).run(stop)
+            if control.connected:
+                control.publish(Topic.ONLINE.of(device), b"0", retain=True)
+
+
+def _connect(settings: Settings, topics: Sequence[str], session: Session, stop: threading.Event) -> Client | None:
+    """A device may well boot before its broker."""
+    told, watchdog = False, Watchdog()
+    while not stop.is_set():
+        watchdog.beat()
+        try:
+            return Client(settings, topics, session)
+        except RefusedError:
+            raise
+        except BrokerError as error:
+            if not told:
+                log.warning("%s Trying until it answers.", error)
+            told = True
+            stop.wait(1)
+    return None
+
+
+class _Agent:
+    def __init__(
+        self, settings: Settings, options: AgentOptions, slots: Slots, readings: Client, control: Client
+    ) -> None:
+        self._options, self._slots, self._readings, self._control = options, slots, readings, control
+        self._updater = Updater(slots, options.device, options.trusted, options.max_bytes)
+        self._updating = threading.Lock()
+        self._decoder = Decoder(settings.payloads, settings.zone)
+        self._memory = slots.folder / "senders"
+        with suppress(FileNotFoundError):
+            self._decoder.recall(self._memory.read_bytes())
+        self._inference: Inference | None = None
+        self._inputs = _NO_MODEL
+        self._inputs_at = 0.0
+        self._stale = False
+        self._stale_changes: deque[float] = deque(maxlen=6)
+        self._sent: dict[Topic, bytes] = {}
+
+    def run(self, stop: threading.Event) -> None:
+        self._announce()
+        self._control.flush()
+        log.info("Agent %s is ready: subscribed to %s.", self._options.device, listing(self._options.topics))
+        if self._slots.model is None:
+            log.info("Waiting for a model; send one with `edgefs push MODEL --device %s`.", self._options.device)
+        watchdog = Watchdog()
+        with ThreadPoolExecutor(1, "updates") as pool:
+            updates = pool.submit(self._keep_updated, stop)
+            try:
+                while not stop.is_set() and not updates.done():
+                    self._predict(self._readings.receive(_TURN_S))
+                    if not self._updating.locked():  # A model that hangs in its self-test must end in a restart.
+                        watchdog.beat()
+            finally:
+                stop.set()
+            updates.result()
+
+    def _keep_updated(self, stop: threading.Event) -> None:
+        device, updater = self._options.device, self._updater
+        takers = {
+            Topic.OFFER.of(device): updater.take_offer,
+            Topic.CHUNK.of(device): updater.take_chunk,
+            Topic.PARCEL.of(device): updater.take_parcel,
+        }
+        connection, greeted_at = self._control.connections, time.monotonic()
+        while not stop.is_set():
+            messages = self._control.receive(_TURN_S)
+            if connection != self._control.connections or time.monotonic() > greeted_at + _HEARTBEAT_S:
+                connection, greeted_at = self._control.connections, time.monotonic()
+                self._sent.clear()
+            for message in messages:
+                if message.topic in takers:
+                    with self._updating:
+                        takers[message.topic](message.payload)
+                    self._announce()
+            self._announce()
+            if self._control.connected and (request := updater.request()):
+                self._control.publish(Topic.REQUEST.of(device), request.encode(), qos=0)
+
+    def _announce(self) -> None:
+        """Publish what has changed of the retained state."""
+        with self._updating:
+            report = self._updater.report._replace(inputs_stale=self._stale)
+        state = {Topic.ONLINE: b"1", Topic.REPORT: report.encode(), Topic.INPUTS: msgspec.json.encode(self._inputs)}
+        for topic, payload in state.items():
+            if self._control.connected and self._sent.get(topic) != payload:
+                self._control.publish(topic.of(self._options.device), payload, retain=True)
+                self._sent[topic] = payload
+
+    def _predict(self, messages: list[Message]) -> None:
+        decode = self._decoder.decode
+        for start in range(0, len(messages) or 1, _MESSAGES_PER_POLL):
+            inference = self._current()
+            for message in messages[start : start + _MESSAGES_PER_POLL]:
+                decoded = decode(message.topic, message.payload, now_us(), message.retained)
+                if inference:
+                    inference.take(decoded)
+            if inference:
+                self._publish(self._poll(inference), inference.model.id)
+        if time.monotonic() > self._inputs_at + 1:
+            self._inputs_at = time.monotonic()
+            self._review_inputs()
+            if remembered := self._decoder.remembered():
+                with suppress(OSError):
+                    write_atomic(self._memory, remembered)
+
+    def _current(self) -> Inference | None:
+        model = self._slots.model
+        if model is None:
+            self._inference = None
+        elif self._inference is None or self._inference.model.id != model.id:
+            self._inference = inference_for(model, self._options.prefix, self._options.mapping)
+            log.info("Running model %s, which needs %s.", model.id, listing(model.card.recipe.channels))
+        return self._inference
+
+    def _poll(self, inference: Inference) -> list[Prediction]:
+        try:
+            return inference.poll()
+        except (InputError, MemoryError) as error:
+            with self._updating:
+                if self._slots.model and self._slots.model.id == inference.model.id:
+                    self._updater.fail_running(str(error).rstrip("."))
+            return []
+
+    def _publish(self, predictions: list[Prediction], model: str) -> None:
+        topic = Topic.PREDICTION.of(self._options.device)
+        try:
+            for time_us, label, confidence, missing in predictions:
+                fields = {"time": format_time(time_us), "label": label, "confidence": round(confidence, 4)}
+                fields |= {"model": model, "missing": missing} if missing else {"model": model}
+                self._readings.publish(topic, msgspec.json.encode(fields))
+        except RefusedError:
+            raise
+        except BrokerError as error:
+            log.warning("Dropped predictions: %s", error)
+
+    def _review_inputs(self) -> None:
+        inputs = self._inference.inputs if self._inference else _NO_MODEL
+        if inputs != self._inputs and self._inference:
+            if inputs.state == "stale":
+                log.warning("Inputs are stale, so there is no label. %s", inputs.detail)
+            elif inputs.state == "ok":
+                log.info("Predicting from %s.", listing(self._inference.sources))
+        self._inputs = inputs
+        # The gateway writes each change of a report to disk, so a flickering sensor gets six in ten minutes.
+        changes, now = self._stale_changes, time.monotonic()
+        if self._stale != (inputs.state == "stale") and (len(changes) != changes.maxlen or now > changes[0] + 600):
+            self._stale = not self._stale
+            changes.append(now)
