@@ -55,7 +55,9 @@ class Predictor:
 
     def predict(self, recording: Recording) -> list[Prediction]:
         """Every frame of a recording, or every row of a table's columns with its number for a time."""
-        tied = self.tie(recording)
+        return self.predict_tied(self.tie(recording))
+
+    def predict_tied(self, tied: Recording) -> list[Prediction]:
         ends_us = frame_ends(self.recipe, tied, short_gaps=True)
         parts = (ends_us[start : start + _FRAMES_AT_ONCE] for start in range(0, len(ends_us), _FRAMES_AT_ONCE))
         return [answer for part in parts for answer in self._answers((part.tolist(), compute(self.recipe, tied, part)))]

@@ -12,8 +12,8 @@ from edgefs.readings import Series
 from edgefs.units import HOUR
 
 FEW_VALUES = 16
-_SAMPLE = 8192
-_PIECES = 16
+_SAMPLE = 4096
+_PIECES = 8
 _BURST_US = 2000
 _DAILY_US = 25 * HOUR
 
@@ -42,7 +42,7 @@ def sample(parts: Sequence[Series]) -> list[Series]:
 
 
 def cadence(runs: Sequence[Series]) -> Cadence:
-    gaps = np.concatenate([np.diff(run.times_us) for run in runs])
+    gaps = np.concatenate([run.times_us[1:] - run.times_us[:-1] for run in runs])
     gaps = np.sort(gaps[gaps > 0]).astype(np.float64)
     if not len(gaps):
         return Cadence(0.0, _DAILY_US, on_change=True)
@@ -71,9 +71,10 @@ def _beat(gaps: NDArray[np.float64], longest: float) -> float | None:
 def _reports_on_change(runs: Sequence[Series], clocked: bool) -> bool:
     """A few states, and either no clock or never the same state twice in a row."""
     joined = np.concatenate([run.values for run in runs])
-    numbers = np.unique(joined[~np.isnan(joined)])
-    if len(numbers) > FEW_VALUES:
-        return False
+    for part in (joined[: 4 * FEW_VALUES], joined):
+        numbers = np.unique(part[~np.isnan(part)])
+        if len(numbers) > FEW_VALUES:
+            return False
     if not clocked:
         return True
     states = [run.tolist() for run in runs]

@@ -1,21 +1,31 @@
 """Computing a recipe's features for chosen frames, in bounded memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgefs.errors import InputError
-from edgefs.features.recipe import Feature, Input, Recipe
-from edgefs.features.statistics import Frames, Steps
+from edgefs.features.recipe import Input, Recipe
+from edgefs.features.statistics import Statistics
+from edgefs.features.sums import Steps
 from edgefs.readings import Recording, Series
 
 Channel = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 MAX_CELLS = 500_000_000
 OTHER_STATE = -1.0
-_CHUNK_READINGS = 1 << 17
-_BLOCK_CELLS = 1 << 14
+_CHUNK_READINGS = 1 << 16
+_CHUNK_FRAMES = 1 << 12
+_GROUP_CHANNELS = 8
+
+
+class _Member(NamedTuple):
+    source: Input
+    columns: list[int]
+    times_us: NDArray[np.int64]
+    values: NDArray[np.float64]
 
 
 def compute(recipe: Recipe, recording: Recording, ends_us: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -37,17 +47,20 @@ def of_numbers(recipe: Recipe, channels: Iterable[Channel | None], ends_us: NDAr
             "values; use a longer --hop, a shorter stretch of time or --exclude."
         )
     result = np.full((len(recipe.features), len(ends_us)), np.nan, np.float32)
+    members = [
+        _Member(source, columns, *channel)
+        for source, columns, channel in zip(recipe.inputs, recipe.columns().values(), channels, strict=True)
+        if channel is not None
+    ]
     with np.errstate(all="ignore"):
-        for source, columns, channel in zip(recipe.inputs, recipe.columns().values(), channels, strict=True):
-            if channel is None:
-                continue
-            features = [recipe.features[column] for column in columns]
-            if recipe.frame_us is None:
-                values = _of_rows(source, features, channel[1][ends_us])
-            else:
-                values = _of_frames(source, features, channel, recipe.frame_us, ends_us)
-            values[np.isinf(values)] = np.nan
-            result[columns] = values
+        if recipe.frame_us is None:
+            for member in members:
+                _fill_rows(result, recipe, member, ends_us)
+        else:
+            for group in _on_one_clock(members):
+                for frames, readings in _chunks(group[0].times_us, recipe.frame_us, ends_us):
+                    for part, steps in _staircases(group, readings):
+                        _fill_frames(result[:, frames], recipe, part, steps, ends_us[frames])
     return result.T
 
 
@@ -76,32 +89,67 @@ def numbers(source: Input, series: Series) -> NDArray[np.float64]:
     return indices
 
 
-def staircase(source: Input, times_us: NDArray[np.int64], values: NDArray[np.float64]) -> Steps:
+def _fill_rows(result: NDArray[np.float32], recipe: Recipe, member: _Member, rows: NDArray[np.int64]) -> None:
+    values = member.values[rows].astype(np.float32)
+    for column in member.columns:
+        value = values == recipe.features[column].state if member.source.states else values
+        result[column] = np.where(np.isfinite(values), value, np.nan)
+
+
+def _fill_frames(
+    result: NDArray[np.float32], recipe: Recipe, group: Sequence[_Member], steps: Steps, ends_us: NDArray[np.int64]
+) -> None:
+    wanted: dict[object, list[tuple[int, int]]] = {}
+    for row, member in enumerate(group):
+        for column in member.columns:
+            feature = recipe.features[column]
+            wanted.setdefault((feature.statistic, feature.state, feature.bins), []).append((row, column))
+    kinds = [recipe.features[places[0][1]] for places in wanted.values()]
+    statistics = Statistics(kinds, steps, group[0].source.points, recipe.timing[0], ends_us)
+    offsets = np.array([[member.source.offset] for member in group])
+    values = np.array([statistics.of(feature, offsets) for feature in kinds], np.float32)
+    values[np.isinf(values) | statistics.too_little] = np.nan
+    for of_kind, places in zip(values, wanted.values(), strict=True):
+        for row, column in places:
+            result[column] = of_kind[row]
+
+
+def _on_one_clock(members: Iterable[_Member]) -> Iterator[list[_Member]]:
+    """Channels of one message or one file have the same times, and share the work on them."""
+    alike: dict[object, list[_Member]] = {}
+    for member in members:
+        source, times_us = member.source, member.times_us
+        outline = (source.hold_us, source.points, len(times_us), *times_us[:: len(times_us) // 4 + 1].tolist())
+        group = alike.setdefault(outline, [])
+        if group and not (times_us is group[0].times_us or np.array_equal(times_us, group[0].times_us)):
+            yield [member]
+            continue
+        group.append(member)
+        if len(group) == _GROUP_CHANNELS:
+            yield alike.pop(outline)
+    yield from alike.values()
+
+
+def _staircases(group: list[_Member], readings: slice) -> Iterator[tuple[list[_Member], Steps]]:
     """Each reading stands until the next or until it expires. Missing and replaced readings leave no step."""
-    stops_us = times_us + source.hold_us
-    np.minimum(stops_us[:-1], times_us[1:], out=stops_us[:-1])
-    rounded = (values - source.offset if source.offset else values).astype(np.float32)
-    stands = np.isfinite(rounded) & (stops_us > times_us)
-    if stands.all():
-        return Steps(np.ascontiguousarray(times_us), stops_us, rounded)
-    return Steps(times_us[stands], stops_us[stands], rounded[stands])
-
-
-def _of_rows(source: Input, features: Sequence[Feature], values: NDArray[np.float64]) -> NDArray[np.float32]:
-    if source.states:
-        return np.array([np.where(np.isnan(values), np.nan, values == f.state) for f in features], np.float32)
-    return np.array([values] * len(features), np.float32)
-
-
-def _of_frames(
-    source: Input, features: Sequence[Feature], channel: Channel, frame_us: int, ends_us: NDArray[np.int64]
-) -> NDArray[np.float32]:
-    times_us, values = channel
-    result = np.full((len(features), len(ends_us)), np.nan, np.float32)
-    for frames, readings in _chunks(times_us, frame_us, ends_us):
-        steps = staircase(source, times_us[readings], values[readings])
-        fill(result[:, frames], source, features, steps, frame_us, ends_us[frames])
-    return result
+    starts_us = np.ascontiguousarray(group[0].times_us[readings])
+    stops_us = starts_us + group[0].source.hold_us
+    np.minimum(stops_us[:-1], starts_us[1:], out=stops_us[:-1])
+    values = np.empty((len(group), len(starts_us)), np.float32)
+    for rounded, member in zip(values, group, strict=True):
+        offset = member.source.offset
+        rounded[:] = member.values[readings] - offset if offset else member.values[readings]
+    lasts = stops_us > starts_us
+    stands = np.isfinite(values)
+    if lasts.all() and stands.all():
+        yield group, Steps(starts_us, stops_us, values)
+        return
+    alike: dict[bytes, list[int]] = {}
+    for row, pattern in enumerate(stands):
+        alike.setdefault(pattern.tobytes(), []).append(row)
+    for rows in alike.values():
+        kept = stands[rows[0]] & lasts
+        yield [group[row] for row in rows], Steps(starts_us[kept], stops_us[kept], values[rows].compress(kept, axis=1))
 
 
 def _chunks(times_us: NDArray[np.int64], frame_us: int, ends_us: NDArray[np.int64]) -> Iterator[tuple[slice, slice]]:
@@ -111,33 +159,6 @@ def _chunks(times_us: NDArray[np.int64], frame_us: int, ends_us: NDArray[np.int6
         first = max(int(times_us.searchsorted(ends_us[done] - frame_us, "right")) - 1, 0)
         beyond = int(times_us.searchsorted(ends_us[done])) + _CHUNK_READINGS
         until = len(ends_us) if beyond >= len(times_us) else int(ends_us.searchsorted(times_us[beyond], "right"))
+        until = min(until, done + _CHUNK_FRAMES)
         yield slice(done, until), slice(first, int(times_us.searchsorted(ends_us[until - 1])))
         done = until
-
-
-def fill(
-    result: NDArray[np.float32],
-    source: Input,
-    features: Sequence[Feature],
-    steps: Steps,
-    frame_us: int,
-    ends_us: NDArray[np.int64],
-) -> None:
-    """Write the frames that have enough data into `result`, which is (features, frames)."""
-    first = steps.stops_us.searchsorted(ends_us - frame_us, "right")
-    counts = steps.starts_us.searchsorted(ends_us) - first
-    for count, rows in _blocks(counts):
-        frames = Frames(source, steps, frame_us, ends_us[rows], first[rows], count)
-        block = np.array([frames.feature(feature) for feature in features], np.float32)
-        block[:, 2 * frames.covered_us < frame_us] = np.nan
-        result[:, rows] = block
-
-
-def _blocks(counts: NDArray[np.intp]) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Frames of equal count, as many at a time as suit the cache."""
-    order = np.argsort(counts, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(counts[order])) + 1):
-        if count := int(counts[group[0]]):
-            size = max(_BLOCK_CELLS // count, 1)
-            for start in range(0, len(group), size):
-                yield count, group[start : start + size]

@@ -36,7 +36,8 @@ def frame_ends(recipe: Recipe, recording: Recording, short_gaps: bool = False) -
     ]
     if not channels:
         return np.empty(0, np.int64)
-    starts, stops = np.concatenate([_spans(*channel) for channel in channels], axis=1)
+    distinct = {(id(times_us), reach_us): (times_us, reach_us) for times_us, reach_us in channels}
+    starts, stops = np.concatenate([_spans(*channel) for channel in distinct.values()], axis=1)
     order = np.argsort(starts)
     starts, stops = starts[order], np.maximum.accumulate(stops[order])
     apart = starts[1:] - stops[:-1] > (LONG_GAP_HOPS * hop_us if short_gaps else -1)
@@ -54,5 +55,8 @@ def frame_ends(recipe: Recipe, recording: Recording, short_gaps: bool = False) -
 
 def _spans(times_us: NDArray[np.int64], reach_us: int) -> NDArray[np.int64]:
     """(2, n): the open intervals in which these readings call for frames."""
+    rough = np.append(times_us[::16], times_us[-1])
+    if np.diff(rough).max() < reach_us:
+        return np.array([times_us[:1], times_us[-1:] + reach_us])
     breaks = np.flatnonzero(np.diff(times_us) >= reach_us)
-    return np.array([times_us[np.r_[0, breaks + 1]], times_us[np.r_[breaks, -1]] + reach_us])
+    return np.array([times_us[np.append(0, breaks + 1)], times_us[np.append(breaks, -1)] + reach_us])

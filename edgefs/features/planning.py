@@ -3,11 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from edgefs.features.cadence import Cadence, cadence, sample
+from edgefs.features.extraction import numbers
+from edgefs.features.framing import frame_ends
 from edgefs.features.recipe import MAX_POINTS, Feature, Input, Recipe, Statistic, check_timing
 from edgefs.readings import Recording, Series, Value, format_value
 from edgefs.units import SECOND
@@ -24,6 +28,7 @@ _BAND_NEEDS = 32
 _MAX_BANDS = 8
 _NARROWEST_BAND = 4
 _REQUIRED_SHARE = 0.8
+_PROBES = 200
 
 
 def plan(recordings: Sequence[Recording], frame_us: int, hop_us: int, holds: Mapping[str, int] | None = None) -> Recipe:
@@ -47,7 +52,7 @@ def plan(recordings: Sequence[Recording], frame_us: int, hop_us: int, holds: Map
             period_us=0.0 if pace.on_change else pace.period_us,
             hold_us=(holds or {}).get(channel, pace.hold_us),
             offset=0.0 if states else _offset(runs),
-            points=0 if states or pace.on_change else min(round(per_frame), MAX_POINTS),
+            points=0 if states or pace.on_change else _points(per_frame),
             states=states,
         )
         inputs.append(source)
@@ -74,14 +79,18 @@ def _states(parts: Sequence[Series]) -> tuple[Value, ...] | None:
             counts = np.bincount(part.codes + 1, minlength=len(part.words) + 1)[1:]
             words.update({word: int(count) for word, count in zip(part.words, counts, strict=True) if count})
     if not words:
-        return () if any(not np.isnan(part.values).all() for part in parts) else None
-    numbers = np.concatenate([part.values[~np.isnan(part.values)] for part in parts])
-    distinct = np.unique(numbers).tolist()
+        return () if any(map(_has_number, parts)) else None
+    found = np.concatenate([part.values[~np.isnan(part.values)] for part in parts])
+    distinct = np.unique(found).tolist()
     # `off`, `heat` and `cool` arrive as 0 and two words; a thermometer that says `error` at times stays numeric.
-    mostly_words = words.total() > len(numbers)
+    mostly_words = words.total() > len(found)
     if len(distinct) + len(words) <= MAX_STATES and (mostly_words or len(distinct) <= 2):
         return (*distinct, *sorted(words))
     return () if len(distinct) > len(words) or not mostly_words else None
+
+
+def _has_number(series: Series) -> bool:
+    return not (np.isnan(series.values[:1]).all() and np.isnan(series.values).all())
 
 
 def _offset(runs: Sequence[Series]) -> float:
@@ -91,6 +100,13 @@ def _offset(runs: Sequence[Series]) -> float:
         return 0.0
     low, middle, high = values[[len(values) // 50, len(values) // 2, -1 - len(values) // 50]]
     return float(np.float32(middle)) if abs(middle) > 16 * (high - low) > 0 else 0.0
+
+
+def _points(per_frame: float) -> int:
+    """A clock that runs a little fast must not double the size of the Fourier transform."""
+    count = min(round(per_frame), MAX_POINTS)
+    power_of_two = 1 << count.bit_length() >> 1
+    return power_of_two if count <= 1.04 * power_of_two else count
 
 
 def _shares(source: Input, pattern: str) -> list[Feature]:
@@ -114,33 +130,36 @@ def _bands(source: Input) -> Iterator[Feature]:
     """Octaves down from half the rate; the lowest band takes all that is left but the level."""
     top = source.fft_size // 2
     edges = [0, *(top >> octave for octave in reversed(range(_MAX_BANDS)) if top >> octave >= _NARROWEST_BAND)]
-    bin_hz = SECOND / source.period_us / source.fft_size
+    rate = SECOND / source.period_us
+    nominal = float(_two_digits(rate))  # Names then stay the same from one selection to the next.
+    bin_hz = (nominal if abs(nominal - rate) < 0.01 * rate else rate) / source.fft_size
     for low, high in pairwise(edges):
-        span = "-".join(
-            np.format_float_positional(edge * bin_hz, 2, fractional=False, trim="-") for edge in (low, high)
-        )
-        yield Feature(f"band_{span}Hz({source.channel})", source.channel, "band", bins=(low + 1, high))
+        name = f"band_{_two_digits(low * bin_hz)}-{_two_digits(high * bin_hz)}Hz({source.channel})"
+        yield Feature(name, source.channel, "band", bins=(low + 1, high))
+
+
+def _two_digits(number: float) -> str:
+    return np.format_float_positional(number, 2, fractional=False, trim="-")
 
 
 def _with_required(recipe: Recipe, recordings: Sequence[Recording]) -> Recipe:
     """Mark the channels that were nearly always there: a model has not learned to do without them."""
-    present_us = [
-        sum(_present_us(source, recording[source.channel]) for recording in recordings if source.channel in recording)
-        for source in recipe.inputs
-    ]
+    frames = np.zeros(len(recipe.inputs))
+    for recording in recordings:
+        ends_us = frame_ends(recipe, recording)
+        step = len(ends_us) // _PROBES + 1
+        frames += [step * _standing(source, recording.get(source.channel), ends_us[::step]) for source in recipe.inputs]
     # A reading that stands for hours outlasts every outage, so such channels do not set the standard.
-    paced = [time_us for source, time_us in zip(recipe.inputs, present_us, strict=True) if source.period_us]
-    enough_us = _REQUIRED_SHARE * float(np.median(paced)) if paced else 0.0
-    inputs = tuple(
-        replace(source, required=time_us >= enough_us)
-        for source, time_us in zip(recipe.inputs, present_us, strict=True)
-    )
-    return replace(recipe, inputs=inputs)
+    paced = [count for source, count in zip(recipe.inputs, frames, strict=True) if source.period_us]
+    enough = _REQUIRED_SHARE * median(paced) if paced else 0.0
+    inputs = (replace(source, required=bool(n >= enough)) for source, n in zip(recipe.inputs, frames, strict=True))
+    return replace(recipe, inputs=tuple(inputs))
 
 
-def _present_us(source: Input, series: Series) -> int:
-    valued = ~np.isnan(series.values)
-    if series.codes is not None and source.states:
-        valued |= series.codes >= 0
-    standing = np.minimum(np.diff(series.times_us), source.hold_us)
-    return int(standing.sum(where=valued[:-1])) + source.hold_us * bool(valued[-1:].any())
+def _standing(source: Input, series: Series | None, moments_us: NDArray[np.int64]) -> int:
+    """At how many of these moments the channel has a value."""
+    if not series:
+        return 0
+    latest = series[series.times_us.searchsorted(moments_us) - 1]
+    age_us = moments_us - latest.times_us
+    return int(np.count_nonzero((age_us > 0) & (age_us <= source.hold_us) & ~np.isnan(numbers(source, latest))))

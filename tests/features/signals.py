@@ -1,0 +1,68 @@
+"""Recordings and small models that the tests of frames and predictions share."""
+
+import numpy as np
+
+from edgefs import export
+from edgefs.features import compute, frame_ends, plan
+from edgefs.modelfile import Card
+from edgefs.readings import Series
+from edgefs.units import SECOND
+
+START = 1_700_000_000 * SECOND
+
+
+def clocked(values, period_us=20_000, start_us=START):
+    return Series(start_us + np.round(np.arange(len(values)) * period_us).astype(np.int64), np.asarray(values, float))
+
+
+def untidy(seed, seconds=60):
+    """Channels at several rates, with jitter, gaps, repeated times, missing readings, words and a high offset."""
+    random = np.random.default_rng(seed)
+
+    def times(rate, jitter):
+        steps = np.arange(seconds * rate) + jitter * random.normal(size=seconds * rate)
+        found = START + np.sort(steps * SECOND / rate).astype(np.int64)
+        gap = START + random.integers(seconds * SECOND)
+        return found[(found < gap) | (found > gap + 3 * SECOND)]
+
+    def noise(times_us, missing=0.0):
+        return np.where(random.random(len(times_us)) < missing, np.nan, random.normal(size=len(times_us)))
+
+    fast, even, slow = times(20, 0.2), times(16, 0), times(1, 0.05)
+    sporadic = np.sort(START + random.integers(seconds * 10, size=seconds * 5) * 100_000)
+    events = np.sort(START + random.integers(seconds * SECOND, size=12))
+    return {
+        "imu/x": Series(fast, noise(fast)),
+        "imu/y": Series(fast, noise(fast) * 1e-9),
+        "imu/z": Series(fast, noise(fast, missing=0.05)),
+        "pressure": Series(even, 101_325 + 0.002 * noise(even)),
+        "steps": Series(even, np.round(noise(even) / 2)),
+        "temperature": Series(slow, 20 + noise(slow)),
+        "flow": Series(sporadic, noise(sporadic)),
+        "door": Series(events, np.arange(12) % 2.0),
+        "mode": Series.of(events + 7, [["heat", "cool", 0.0, np.nan][i] for i in random.integers(4, size=12)]),
+    }
+
+
+def bank(recording, frame_us=2 * SECOND, hop_us=SECOND):
+    recipe = plan([recording], frame_us, hop_us)
+    ends_us = frame_ends(recipe, recording)
+    return recipe, ends_us, compute(recipe, recording, ends_us)
+
+
+def named(recording, **timing):
+    recipe, _, values = bank(recording, **timing)
+    return dict(zip(recipe.names, values.T, strict=True))
+
+
+def train(recipe, X, y, classes, kind="linear"):
+    card = Card(recipe=recipe, classes=classes, kind=kind, label="state", verdict="proven")
+    return export.to_onnx(export.fit(kind, X, y, 0), card, X)
+
+
+def model_of(recording, names, classes=("calm", "shaking"), **timing):
+    """ONNX bytes of a model that says whether the first named feature is above its median."""
+    recipe, _, X = bank(recording, **timing)
+    columns = [recipe.names.index(name) for name in names]
+    X = X[:, columns]
+    return train(recipe.only(columns), X, (X[:, 0] > np.nanmedian(X[:, 0])).astype(int), classes)
