@@ -13,6 +13,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from edgefs.compiled import kernel
+from edgefs.scoring.crew import Crew
 from edgefs.scoring.lanes import LANES, floats, load, lower, pair_dot, same_bits, store, to_floats, upper, words
 from edgefs.scoring.problem import Array, Problem
 from edgefs.scoring.scorer import Masks, Scorer
@@ -25,7 +26,6 @@ _LAST_KEY = 0xF7FFFFFF
 _ROWS_AT_ONCE = 4
 _MAX_STORED_BYTES = 80e6
 _READ_COST = 24  # Reading stored distances costs about as much as this many features.
-TUNE = np.array([0.5, 2, 0, 0], np.float32)
 
 
 class _Layout(NamedTuple):
@@ -38,7 +38,6 @@ class _Layout(NamedTuple):
     bounds: Array  # uint32[folds, classes + 1]
     row_mask: int
     published: bool
-    tune: Array
 
 
 class KnnScorer(Scorer):
@@ -62,20 +61,20 @@ class KnnScorer(Scorer):
         """The finest rounding at which a sum of so many squared differences stays below 2**31."""
         return np.rint(self._unit_range * np.float32(int(np.sqrt((2**31 - 256) / features) / 2))).astype(np.int16)
 
-    def _prepare(self, masks: Masks) -> None:
+    def _prepare(self, masks: Masks, crew: Crew | None) -> None:
         if not _watch(masks, self._stored_mask, self._popularity, self._regret):
             return
         if not len(self._coarse):
             self._coarse = self._rounded(len(self._fine))
         if self._can_store and self._regret[0] < 0:
-            self._store(self._popularity > 0.5)
+            self._store(self._popularity > 0.5, crew or Crew(1))
 
-    def _store(self, mask: Masks) -> None:
+    def _store(self, mask: Masks, crew: Crew) -> None:
         if not len(self._stored):
             self._stored = np.zeros(self._stored_size, np.uint32)
         unused = np.empty((1, len(self.problem.tested)), np.float32)
         state = self._coarse, self._coarse, self._stored, self._stored_mask
-        _score(mask[None], unused, 0, self.units, True, state, self._layout)
+        crew.share(_score, [(mask[None], unused, a, b, True, state, self._layout) for a, b in crew.ranges(self.units)])
         self._stored_mask[:] = mask
         self._regret[0] = 0
 
@@ -122,7 +121,6 @@ def _lay_out(problem: Problem) -> _Layout:
         bounds,
         row_mask,
         problem.published,
-        TUNE,
     )
 
 
@@ -189,41 +187,42 @@ def _pack(values: Array, changed: Array, signs: Array, count: int, panel: Array,
 
 
 @register_jitable
-def _losses(near: Array, fifth: Any, labels: Any, row_mask: int, published: bool, tune: Array) -> Any:
-    """Each lane's loss, from the nearest five of each class and the key of the fifth nearest of all."""
-    classes = len(near)
+def _tally(tally: Any, votes: Any, is_own: Any) -> Any:
+    own, total, squares = tally
+    return own + votes * is_own, total + votes, squares + votes * votes
+
+
+@register_jitable
+def _brier(tally: Any) -> Any:
+    own, total, squares = tally
+    return ((squares / total - own * 2) / total + 1) * 0.5
+
+
+@register_jitable
+def _losses(near: Array, fifth: Any, labels: Any, row_mask: int, published: bool) -> Any:
+    """Each lane's loss, from the nearest five of each class and the key of the fifth nearest of all.
+
+    Half of the refined loss comes from votes that fade with distance, which tells a wide margin from a narrow one.
+    """
     reach = _distance(fifth, row_mask)
-    zero = floats(0)
-    own = total = squares = soft_own = soft_total = soft_squares = lead = winner = zero
-    for c in range(classes):
-        votes = soft = zero
+    lead = winner = zero = floats(0)
+    hard = soft = zero, zero, zero
+    for c in range(len(near)):
+        votes = fading = zero
         for i in range(K):
             key = load(near, (c * K + i) * LANES)
-            votes = votes + (key <= fifth)
             ratio = _distance(key, row_mask) / reach
-            power = ratio
-            for _ in range(int(tune[1]) - 1):
-                power = power * ratio
-            soft = soft + floats(1) / (power + 1)
-        winner = upper(winner, (floats(1) - (votes <= lead)) * c)
-        lead = upper(lead, votes)
-        own, total, squares = own + votes * (labels == c), total + votes, squares + votes * votes
-        soft_own, soft_total, soft_squares = (
-            soft_own + soft * (labels == c),
-            soft_total + soft,
-            soft_squares + soft * soft,
-        )
-    if published:
-        return floats(1) - (winner == labels)
-    hard = (squares / total - own * 2) / total + 1
-    gentle = (soft_squares / soft_total - soft_own * 2) / soft_total + 1
-    return (hard * (1 - tune[0]) + gentle * tune[0]) * 0.5
+            votes = votes + (key <= fifth)
+            fading = fading + (key <= _LAST_KEY) / (ratio * ratio * ratio * ratio + 1)
+        winner, lead = upper(winner, (floats(1) - (votes <= lead)) * c), upper(lead, votes)
+        hard, soft = _tally(hard, votes, labels == c), _tally(soft, fading, labels == c)
+    return floats(1) - (winner == labels) if published else (_brier(hard) + _brier(soft)) * 0.5
 
 
 @kernel()
 def _score(masks: Masks, out: Array, first: int, last: int, storing: bool, state: Any, layout: Any) -> None:
     fine, coarse, stored, stored_mask = state
-    blocks, tested, labels, salts, train, tags, bounds, row_mask, published, tune = layout
+    blocks, tested, labels, salts, train, tags, bounds, row_mask, published = layout
     features, rows = fine.shape
     changed, signs = np.empty(features + 1, np.int32), np.empty(features + 1, np.int32)
     near = np.empty((bounds.shape[1] - 1, K * LANES), np.uint32)
@@ -305,7 +304,7 @@ def _score(masks: Masks, out: Array, first: int, last: int, storing: bool, state
             store(
                 result,
                 0,
-                _losses(near, lower(nearest[K - 1], _LAST_KEY), load(labels, start), row_mask, published, tune),
+                _losses(near, lower(nearest[K - 1], _LAST_KEY), load(labels, start), row_mask, published),
             )
             for lane in range(width):
                 out[m, start + lane] = result[lane]

@@ -1,15 +1,19 @@
 """The rows that masks are scored on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgefs.scaling import centre_and_scale
+
 Array = NDArray[Any]
 Fold = tuple[Array, Array]
+
+_FARTHEST = 1e6  # Deviations; the square still fits float32.
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,18 @@ class Problem:
 
     @classmethod
     def of(cls, X: Array, y: Array, folds: Sequence[Fold], published: bool, rows: Array | None = None) -> "Problem":
-        """From a table whose missing values become their feature's mean. `rows` picks and orders its rows."""
+        """From a table whose missing values become their feature's median. `rows` picks and orders its rows."""
         rows = np.arange(len(y)) if rows is None else rows
         with np.errstate(over="ignore"):
             columns = np.array(X[rows].T, np.float32, order="C")
-        missing = ~np.isfinite(columns)
-        np.copyto(columns, 0, where=missing)
-        means = columns.sum(axis=1, dtype=float) / np.maximum(len(rows) - np.count_nonzero(missing, axis=1), 1)
-        np.copyto(columns, means[:, None].astype(np.float32), where=missing)
-
-        standardized = np.empty_like(columns)
-        for first in range(0, len(columns), 256):
-            part = slice(first, first + 256)
-            centred = columns[part] - means[part, None]
-            spread = np.sqrt(np.einsum("ij,ij->i", centred, centred) / len(rows))
-            np.divide(centred, np.where(spread > 0, spread, 1)[:, None], out=standardized[part])
+            medians, scales = (column[:, None] for column in centre_and_scale(columns))
+            np.copyto(columns, medians, where=~np.isfinite(columns))
+            standardized = ((columns - medians) * scales).clip(-_FARTHEST, _FARTHEST)
         labels = np.unique(y[rows], return_inverse=True)[1]
         return cls(columns, standardized, labels, _folds_within(folds, rows, len(y)), published)
+
+    def narrowed(self, features: Array) -> "Problem":
+        return replace(self, columns=self.columns[features], standardized=self.standardized[features])
 
     def only(self, rows: Array) -> "Problem":
         columns, standardized = (np.take(values, rows, axis=1) for values in (self.columns, self.standardized))
@@ -68,10 +67,13 @@ class Problem:
 
     @cached_property
     def weights(self) -> Array:
-        """The share of the loss that each of `tested` carries."""
+        """Of each of `tested`. Whole numbers as published, so that equal error counts give exactly equal rates."""
         labels = self.y[self.tested]
-        weights = np.ones(len(labels)) if self.published else 1 / np.bincount(labels)[labels]
-        return weights / weights.sum()
+        return np.ones(len(labels)) if self.published else 1 / np.bincount(labels)[labels]
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weights.sum())
 
 
 def _folds_within(folds: Sequence[Fold], rows: Array, total: int) -> list[Fold]:

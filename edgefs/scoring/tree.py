@@ -1,7 +1,7 @@
 """Gini decision trees, as a scorer and as a forest that ranks features.
 
 A node tries sixteen thresholds per feature at once: the values of sixteen of its own rows, spread over its classes.
-That needs no sorting. It is every possible cut in a node of up to sixteen rows, and a larger node's children refine its.
+That needs no sorting. In a node of up to sixteen rows it is every possible cut; a larger node's children mend its cut.
 """
 
 from typing import Any
@@ -13,9 +13,13 @@ from edgefs.compiled import kernel
 from edgefs.scoring.lanes import LANES, floats, load, store, upper
 from edgefs.scoring.problem import Array, Problem
 from edgefs.scoring.scorer import Masks, Scorer
+from edgefs.thinning import thin
 
 MIN_GAIN = 0.001
 """As in the exported tree, a split must lower the whole tree's impurity by this much. Not so as published."""
+_FOREST_ROWS = 600
+_FOREST_CUTS = 2
+_TREES_PER_SAMPLE = 8
 
 
 class TreeScorer(Scorer):
@@ -35,20 +39,18 @@ class TreeScorer(Scorer):
                 _grow(data, self._trains[fold].copy(), features, len(features), tests, self._rule, gains)
 
 
-def importances(problem: Problem, features: Array, trees: int, rows: int, rng: np.random.Generator) -> Array:
-    """float[D]: the impurity that each of `features` removes in randomised trees, which see features that only work
-    together. Each tree learns from at most `rows` rows."""
+def importances(problem: Problem, features: Array, trees: int, rng: np.random.Generator) -> Array:
+    """float[D]: the impurity that each of `features` removes, on average, in randomised trees."""
     gains, features = np.zeros(len(problem.columns)), features.copy()
-    draws = min(len(features), max(2, round(TUNE["draws"] * len(features) ** 0.5)))
+    draws = min(len(features), 1 + round(len(features) ** 0.5))
     no_tests = np.empty(0, np.intp), np.empty(0, np.float32)
-    for seed in rng.integers(1, 2**31, trees).tolist():
-        sample = _by_class(rng.permutation(len(problem.y))[:rows], problem.y)
-        data = problem.columns, problem.y, _class_weights(problem, sample)
-        _grow(data, sample, features, draws, no_tests, (TUNE["cuts"], seed, -1.0, False), gains)
+    for tree, seed in enumerate(rng.integers(1, 2**31 - 1, trees).tolist()):
+        if tree % _TREES_PER_SAMPLE == 0:
+            order = rng.permutation(len(problem.y))
+            sample = _by_class(order[thin(problem.y[order], _FOREST_ROWS)], problem.y)
+            data = problem.columns, problem.y, _class_weights(problem, sample)
+        _grow(data, sample.copy(), features, draws, no_tests, (_FOREST_CUTS, seed, -1.0, False), gains)
     return gains / trees
-
-
-TUNE = {"draws": 1.0, "cuts": 2}
 
 
 def _by_class(rows: Array, y: Array) -> Array:

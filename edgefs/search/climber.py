@@ -1,6 +1,5 @@
 """Local moves between subsets: add, drop and swap, of features and of whole sensors."""
 
-import copy
 import math
 from dataclasses import dataclass
 
@@ -10,7 +9,12 @@ from edgefs.scoring import Array, Masks
 from edgefs.search.ledger import Ledger
 from edgefs.search.limits import ALLOWED, COST, SENSORS, SIZE, Limits
 
-T = dict(fin=3, ratio=4, swaps=8, patience=1)
+_FINALISTS = 3
+_RACE_RATIO = 4
+_PATIENCE = 2
+_SWAPPED_IN = 24
+_BUNDLES = 1, 3, 6
+_SENSORS_TRIED = 64
 
 
 @dataclass(frozen=True)
@@ -38,26 +42,27 @@ def toggled(mask: Masks, features: Array) -> Masks:
     return masks
 
 
+def unions(masks: Masks, others: Masks) -> Masks:
+    """Each of the masks joined with each of the others."""
+    return (masks[:, None] | others).reshape(-1, masks.shape[1])
+
+
+@dataclass(frozen=True)
 class Climber:
     """Fitness is loss plus prices. Many candidates race on a few rows, and only the leaders are scored on all.
 
-    `ledgers` run from the fewest rows to all of them. `candidates` are the features that moves may add.
+    Features are numbered by merit, best first.
+    ledgers: from the roughest to the true one.
+    helpful: the features that were among the best additions to some subset, most recent last.
     """
 
-    def __init__(self, ledgers: list[Ledger], limits: Limits, prices: Prices, candidates: Array) -> None:
-        self.ledgers, self.limits, self.prices, self.candidates = ledgers, limits, prices, candidates
-        self.helpful = np.zeros(len(limits.sensor_of), bool)
-        """The features that were among the best additions to some subset."""
-
-    def within(self, max_sensors: int) -> "Climber":
-        """For the best subset of at most so many sensors, which are then free."""
-        other = copy.copy(self)
-        other.limits, other.prices = copy.copy(self.limits), Prices(self.prices.feature)
-        other.limits.max_sensors = max_sensors
-        return other
+    ledgers: list[Ledger]
+    limits: Limits
+    prices: Prices
+    helpful: dict[int, None]
 
     def fitness(self, masks: Masks) -> Array:
-        """Of allowed masks."""
+        """Of masks that are allowed."""
         return self.ledgers[-1].losses(masks) + self.prices.of(self.limits.measure(masks))
 
     def leaders(self, masks: Masks, count: int) -> tuple[Array, Array]:
@@ -65,7 +70,7 @@ class Climber:
         measures = self.limits.measure(masks)
         racing, prices, fitness = np.flatnonzero(measures[ALLOWED]), self.prices.of(measures), np.empty(0)
         for later, ledger in zip(range(len(self.ledgers) - 1, -1, -1), self.ledgers, strict=True):
-            places = max(count, T["fin"]) * T["ratio"] ** (later - 1) if later else count
+            places = max(count, _FINALISTS) * _RACE_RATIO ** (later - 1) if later else count
             if len(racing) > (places if later else 0):
                 fitness = ledger.losses(masks[racing]) + prices[racing]
                 order = np.argsort(fitness, kind="stable")[:places]
@@ -73,55 +78,66 @@ class Climber:
         return racing, fitness
 
     def best(self, masks: Masks) -> Step:
+        """Its fitness is infinite if no mask is allowed."""
         places, fitness = self.leaders(masks, 1)
         return Step(masks[places[0]], fitness[0]) if len(places) else Step(np.zeros(masks.shape[1], bool), math.inf)
-
-    def additions(self, mask: Masks, count: int) -> tuple[Array, Array]:
-        """The features that best complement the mask, and its fitness with each."""
-        features = self.candidates[~mask[self.candidates]]
-        places, fitness = self.leaders(toggled(mask, features), count)
-        self.helpful[features[places]] = True
-        return features[places], fitness
 
     def grow(self, mask: Masks) -> Step:
         """The best subset on a greedy path upwards, which goes on a little where it stops gaining."""
         best, idle = self.best(mask[None]), 0
-        while idle <= T["patience"]:
-            features, fitness = self.additions(mask, T["fin"])
-            if not len(features):
-                break
-            mask = toggled(mask, features[:1])[0]
-            best, idle = (Step(mask, fitness[0]), 0) if fitness[0] < best.fitness else (best, idle + 1)
+        while idle < _PATIENCE and (step := self._add(mask)).fitness < math.inf:
+            best, idle = (step, 0) if step.fitness < best.fitness else (best, idle + 1)
+            mask = step.mask
         return best
 
     def shrink(self, mask: Masks) -> Step:
         """The best subset on a greedy path downwards. Unlike growing, it keeps features that only work together."""
         best = step = self.best(mask[None])
         while step.fitness < math.inf:
-            step = self.best(toggled(step.mask, np.flatnonzero(step.mask)))
+            step = self._drop(step.mask)
             best = step if step.fitness <= best.fitness else best
         return best
 
     def climb(self, step: Step) -> Step:
-        """Move until no drop, addition or swap is better."""
-        while True:
-            mask = step.mask
-            move = self.best(self._drops(mask))
-            if move.fitness >= step.fitness:
-                move = self.best(self._additions_and_swaps(mask))
-            if move.fitness >= step.fitness:
-                return step
-            step = move
+        """Move until nothing nearby is better, trying the cheaper kinds of move first."""
+        moves = [self._drop, self._swap, self._add, *([self._change_sensor] if self.limits.priced else [])]
+        while step.fitness < math.inf:
+            better = next((near for move in moves if (near := move(step.mask)).fitness < step.fitness), None)
+            if better is None:
+                break
+            step = better
+        return step
 
-    def _drops(self, mask: Masks) -> Masks:
+    def without_a_sensor(self, mask: Masks) -> Masks:
+        return mask & (self.limits.sensor_of != np.flatnonzero(self.limits.used(mask))[:, None])
+
+    def bundles(self, mask: Masks) -> Masks:
+        """The best one, the best few and the best several features of each promising sensor that the mask lacks."""
+        sensor_of, place = self.limits.sensor_of, self.limits.place_in_sensor
+        lacking = ~self.limits.used(mask)[sensor_of]
+        ends = [np.flatnonzero(lacking & (place == size - 1))[:_SENSORS_TRIED] for size in _BUNDLES]
+        last = np.concatenate(ends)[:, None]
+        return (sensor_of == sensor_of[last]) & (place <= place[last])
+
+    def _add(self, mask: Masks) -> Step:
+        features = np.flatnonzero(~mask)
+        masks = toggled(mask, features)
+        places, fitness = self.leaders(masks, _FINALISTS)
+        for feature in features[places].tolist():
+            self.helpful[feature] = self.helpful.pop(feature, None)
+        return Step(masks[places[0]], fitness[0]) if len(places) else Step(mask, math.inf)
+
+    def _drop(self, mask: Masks) -> Step:
         drops = toggled(mask, np.flatnonzero(mask))
-        if not self.limits.priced:
-            return drops
-        return np.vstack((drops, mask & (self.limits.sensor_of != np.flatnonzero(self.limits.used(mask))[:, None])))
+        return self.best(np.vstack((drops, self.without_a_sensor(mask))) if self.limits.priced else drops)
 
-    def _additions_and_swaps(self, mask: Masks) -> Masks:
-        members = np.flatnonzero(mask)
-        features, _ = self.additions(mask, T["fin"])
-        incoming = np.union1d(features, np.flatnonzero(self.helpful & ~mask))
-        moves = [toggled(mask, features), *(toggled(rest, incoming) for rest in toggled(mask, members))]
-        return np.vstack(moves)
+    def _swap(self, mask: Masks) -> Step:
+        incoming = np.array([feature for feature in self.helpful if not mask[feature]][-_SWAPPED_IN:], int)
+        return self.best(unions(toggled(mask, np.flatnonzero(mask)), toggled(np.zeros_like(mask), incoming)))
+
+    def _change_sensor(self, mask: Masks) -> Step:
+        """Add a sensor or trade one. A newcomer's first features are a guess, so the best trade gets to settle."""
+        step = self.best(unions(np.vstack((mask, self.without_a_sensor(mask))), self.bundles(mask)))
+        if step.fitness == math.inf:
+            return step
+        return min(step, self._add(step.mask), self._drop(step.mask), key=lambda near: near.fitness)

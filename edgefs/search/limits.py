@@ -1,6 +1,8 @@
 """Which subsets are allowed, and what their sensors cost."""
 
 import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,25 +13,62 @@ from edgefs.scoring import Array, Masks
 from edgefs.search.options import Sensors
 
 SIZE, SENSORS, COST, ALLOWED = range(4)
+_NO_LIMIT = 2**31
 
 
+@dataclass(frozen=True)
 class Limits:
-    """Without `sensors`, every feature is a sensor that costs nothing."""
+    """Without sensors (`priced` is False), every feature is a sensor that costs nothing."""
 
-    def __init__(self, width: int, max_features: int | None, sensors: Sensors | None) -> None:
-        self.priced = sensors is not None
-        sensors = sensors or Sensors(np.arange(width), np.zeros(width))
-        self.sensor_of = np.array(sensors.of_feature, np.intp)
-        self.costs = np.array(sensors.costs, float)
-        self.kept = np.isin(np.arange(len(self.costs)), sensors.kept)
-        self.max_features = width if max_features is None else min(width, int(max_features))
-        self.max_sensors = len(self.costs) if sensors.max_sensors is None else int(sensors.max_sensors)
-        # Three sensors at 0.1 must fit a budget of 0.3.
-        self.max_cost = math.inf if sensors.max_cost is None else sensors.max_cost * (1 + 1e-9)
-        self.features_per_sensor = np.bincount(self.sensor_of, minlength=len(self.costs))
-        if len(self.sensor_of) != width or len(self.features_per_sensor) != len(self.costs):
+    sensor_of: Array
+    costs: Array
+    kept: Masks
+    max_features: int
+    max_sensors: int
+    max_cost: float
+    priced: bool
+
+    @classmethod
+    def of(cls, width: int, max_features: int | None, sensors: Sensors | None) -> "Limits":
+        given = sensors or Sensors(np.arange(width), np.zeros(width))
+        limits = cls(
+            np.array(given.of_feature, np.intp),
+            np.array(given.costs, float),
+            np.isin(np.arange(len(given.costs)), given.kept),
+            width if max_features is None else min(width, int(max_features)),
+            _NO_LIMIT if given.max_sensors is None else min(_NO_LIMIT - 1, int(given.max_sensors)),
+            math.inf if given.max_cost is None else given.max_cost * (1 + 1e-9),  # 3 * 0.1 must fit 0.3.
+            sensors is not None,
+        )
+        if len(limits.sensor_of) != width or len(limits.features_per_sensor) != len(limits.costs):
             raise ValueError("Every feature needs one sensor, and every sensor one cost.")
-        self._check()
+        limits._check()
+        return limits
+
+    def narrowed(self, features: Array) -> "Limits":
+        """For some of the features, in their given order."""
+        present, sensor_of = np.unique(self.sensor_of[features], return_inverse=True)
+        return replace(self, sensor_of=sensor_of, costs=self.costs[present], kept=self.kept[present])
+
+    @property
+    def counted(self) -> bool:
+        """Whether there is a limit on the number of sensors."""
+        return self.max_sensors < _NO_LIMIT
+
+    @cached_property
+    def features_per_sensor(self) -> Array:
+        return np.bincount(self.sensor_of, minlength=len(self.costs))
+
+    @cached_property
+    def place_in_sensor(self) -> Array:
+        """For each feature, how many features of its sensor come before it."""
+        starts = np.cumsum(self.features_per_sensor) - self.features_per_sensor
+        return np.argsort(np.argsort(self.sensor_of, kind="stable")) - starts[self.sensor_of]
+
+    def affordable(self) -> Masks:
+        """bool[sensors]: those that some allowed subset uses."""
+        room = self.kept.sum() < min(self.max_sensors, self.max_features)
+        return self.kept | (room & (self.costs + self.costs[self.kept].sum() <= self.max_cost))
 
     def _check(self) -> None:
         kept, kept_cost = self.kept.sum(), self.costs[self.kept].sum()
@@ -61,9 +100,17 @@ class Limits:
         """bool[sensors]."""
         return np.bincount(self.sensor_of[mask], minlength=len(self.costs)) > 0
 
-    def fit(self, mask: Masks, merit: Array) -> Masks:
-        """The allowed subset most like `mask`. Where something must go or be added, the features' merit decides."""
-        support = np.bincount(self.sensor_of[mask], merit[mask] + 1e-12, len(self.costs))
+    def fit(self, mask: Masks, ranked: bool = True) -> Masks:
+        """The allowed subset most like `mask`. Earlier features are preferred to later ones.
+
+        Where sensors must go, those stay whose features in the mask come earliest or, if features are not `ranked`,
+        those with the largest share of their features in the mask.
+        """
+        members = np.flatnonzero(mask)
+        sensors = self.sensor_of[members]
+        support = np.bincount(
+            sensors, 1 / (members + 4 if ranked else self.features_per_sensor[sensors]), len(self.costs)
+        )
         chosen, count, spent = self.kept.copy(), self.kept.sum(), self.costs[self.kept].sum()
         for sensor in np.argsort(-support, kind="stable").tolist():
             if count == self.max_sensors or (count and not support[sensor]):
@@ -71,13 +118,19 @@ class Limits:
             if not chosen[sensor] and self.features_per_sensor[sensor] and spent + self.costs[sensor] <= self.max_cost:
                 chosen[sensor], count, spent = True, count + 1, spent + self.costs[sensor]
 
-        order = np.lexsort((-merit, ~mask))
+        order = np.argsort(~mask, kind="stable")
         order = order[chosen[self.sensor_of[order]]]
         needed = [order[self.sensor_of[order] == sensor][0] for sensor in np.flatnonzero(self.kept)] or [order[0]]
-        others = order[mask[order] & ~np.isin(order, needed)]
         fitted = np.zeros_like(mask)
-        fitted[needed] = fitted[others[: self.max_features - len(needed)]] = True
+        fitted[needed] = True
+        fitted[order[(mask & ~fitted)[order]][: self.max_features - len(needed)]] = True
         return fitted
+
+    def fit_all(self, masks: Masks, ranked: bool = True) -> Masks:
+        allowed = self.measure(masks)[ALLOWED].tolist()
+        if all(allowed):
+            return masks
+        return np.array([mask if ok else self.fit(mask, ranked) for mask, ok in zip(masks, allowed, strict=True)])
 
 
 @kernel()

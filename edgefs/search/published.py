@@ -1,40 +1,44 @@
 """An optimizer as its paper runs it: its steps and budget, on rho * error + (1 - rho) * share of the features."""
 
-from typing import Any
-
 import numpy as np
 
-from edgefs.optimizers import Optimizer
-from edgefs.scoring import Masks
-from edgefs.search.ledger import Diary, Entries, Ledger
-from edgefs.search.limits import ALLOWED, SIZE, Limits
+from edgefs.optimizers import find_optimizer
+from edgefs.scoring import Array, Masks, Problem
+from edgefs.search.ledger import Entries
+from edgefs.search.limits import SIZE, Limits
+from edgefs.search.method import Method, Setting
 
-MAX_ROWS = 5000
 
+class Published(Method):
+    max_rows = 5000
 
-class Published:
-    def __init__(self, optimizer: Optimizer[Any], ledger: Ledger, limits: Limits, diary: Diary) -> None:
-        self._optimizer, self.ledger, self._limits, self._diary = optimizer, ledger, limits, diary
-        # Where sensors must go, those with the largest share of their features in the mask stay.
-        self._merit = 1 / limits.features_per_sensor[limits.sensor_of]
+    def __init__(self, problem: Problem, limits: Limits, setting: Setting) -> None:
+        super().__init__(problem, limits, np.arange(len(problem.columns)), setting)
+        self._optimizer = find_optimizer(self.options.optimizer)(
+            len(self.features),
+            seed=self.options.seed,
+            population=self.options.population,
+            iterations=self.options.iterations,
+            params=self.options.params,
+            max_features=limits.max_features,
+        )
 
     def run(self) -> None:
-        self._diary.follow(self._optimizer, self._fitness, self.ledger)
+        self.follow(self._optimizer, self._fitness)
 
     def answer(self, entries: Entries) -> Masks:
-        if self._optimizer.iteration:
-            return self._allowed(self._optimizer.result[None].copy())[0]
-        rho = self._optimizer.rho
-        return entries.masks(
-            [np.argmin(rho * entries.losses + (1 - rho) * entries.measures[SIZE] / self.ledger.width)]
-        )[0]
+        if self.history:
+            return self._allowed(self._optimizer.result[None])[0]
+        return entries.masks([self._weigh(entries.losses, entries.measures[SIZE]).argmin()])[0]
 
-    def _fitness(self, masks: Masks) -> Any:
-        errors, rho = self.ledger.losses(self._allowed(masks)), self._optimizer.rho
-        return errors if rho == 1 else rho * errors + (1 - rho) * masks.sum(axis=1) / self.ledger.width
+    def _fitness(self, masks: Masks) -> Array:
+        masks = self._allowed(masks)
+        errors = self.ledger.losses(masks)
+        return errors if self._optimizer.rho == 1 else self._weigh(errors, masks.sum(axis=1))
+
+    def _weigh(self, errors: Array, sizes: Array) -> Array:
+        return self._optimizer.rho * errors + (1 - self._optimizer.rho) * sizes / len(self.features)
 
     def _allowed(self, masks: Masks) -> Masks:
-        if self._limits.priced:
-            for i in np.flatnonzero(self._limits.measure(masks)[ALLOWED] == 0):
-                masks[i] = self._limits.fit(masks[i], self._merit)
-        return masks
+        """The optimizer itself holds the limit on features, but knows nothing of sensors."""
+        return self.limits.fit_all(masks, ranked=False) if self.limits.priced else masks

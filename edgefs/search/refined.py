@@ -1,126 +1,137 @@
 """The default search: rank, find good subsets greedily, let the swarm recombine them, and polish."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from edgefs.optimizers import Optimizer
-from edgefs.scoring import COMPILED, Array, Masks, importances, make_scorer
+from edgefs.optimizers import find_optimizer
+from edgefs.scoring import COMPILED, Array, Masks, Problem, make_scorer
 from edgefs.search.climber import Climber, Prices, Step, toggled
-from edgefs.search.ledger import Diary, Entries, Ledger
-from edgefs.search.limits import ALLOWED, Limits
-from edgefs.search.options import SearchOptions
-from edgefs.search.rows import spread_rows
+from edgefs.search.ladder import climb_ladder
+from edgefs.search.ledger import Entries, Ledger
+from edgefs.search.limits import Limits
+from edgefs.search.method import Method, Setting, thinned
+from edgefs.search.ranking import merits, partners
 
-MAX_ROWS = 2000
-T = dict(
-    tiers=(250, 700),
-    trees=40,
-    tree_rows=600,
-    price=0.002,
-    noise=0.0,
-    back=16,
-    pool=32,
-    cand=1000,
-    pop=10,
-    it=12,
-    climb=1,
-    second=1,
-)
+FEATURE_PRICE = 0.0015
+SENSOR_PRICE = 0.002
+_SHORTLIST = 2000
+_ROUGH_ROWS = 250, 700
+_LONGEST_PREFIX = 20
+_EXHAUSTIVE_WIDTH = 10
+_PAIRED, _PAIRS = 1000, 24
+_POOL = 32
+_BUDGET, _SLOW_BUDGET = (16, 16), (8, 6)
 
 
-class Refined:
-    def __init__(
-        self,
-        options: SearchOptions,
-        swarm: type[Optimizer[Any]],
-        start: Masks,
-        ledger: Ledger,
-        limits: Limits,
-        diary: Diary,
-    ) -> None:
-        self._options, self._swarm, self._start = options, swarm, start
-        self.ledger, self._limits, self._diary = ledger, limits, diary
-        self._prices = Prices(T["price"])
+class Refined(Method):
+    """Works on a shortlist of the features, numbered by merit, best first."""
+
+    max_rows = 2000
+    feature_price = FEATURE_PRICE
+
+    def __init__(self, problem: Problem, limits: Limits, start: Sequence[int], setting: Setting) -> None:
+        features = _shortlist(problem, limits, start, setting.options.seed)
+        super().__init__(problem.narrowed(features), limits.narrowed(features), features, setting)
+        self._start = np.isin(features, start)
+        self._compiled = isinstance(self.options.model, str) and self.options.model in COMPILED
+        self._climber = Climber([*self._rough_ledgers(), self.ledger], self.limits, _prices(self.limits), {})
 
     def run(self) -> None:
-        limits = self._limits
-        self._merit = merit = self._rank()
-        ranked = np.argsort(-merit, kind="stable")
-        place = np.argsort(ranked)
-        prefixes = np.array([self._fit(place < size) for size in range(1, min(T["back"], len(merit)) + 1)])
-        climber = Climber([*self._rough_ledgers(), self.ledger], limits, self._prices, ranked[: T["cand"]])
-        top = climber.best(prefixes)
-        self._prices = climber.prices = self._set_prices(top.mask)
-        starts = [top, *(climber.best(self._fit(mask)[None]) for mask in self._start)]
-        starts.append(climber.grow(self._fit(place < 0) if limits.kept.any() else place < 0))
-        starts.append(climber.shrink(prefixes[-1]))
-        best = self._fly(climber, starts, ranked)
-        if T["climb"]:
-            climber.climb(best)
-        if limits.priced:
-            for budget in range(
-                max(1, limits.kept.sum()), min(limits.max_sensors, limits.used(best.mask).sum() + 2) + 1
-            ):
-                inner = climber.within(budget)
-                inner.climb(inner.best(inner.limits.fit(best.mask, merit)[None]))
+        starts = self._starts()
+        best = self._fly(sorted(starts, key=lambda step: step.fitness))
+        self.report("polishing")
+        best = self._climber.climb(best)
+        if self.limits.priced:
+            self.report("sensor budgets")
+            climb_ladder(self._climber, best.mask)
+            best = self._climber.climb(self._climber.best(self.answer(Entries(self.ledger, self.limits))[None]))
+        self.history.append(float(best.fitness))
 
     def answer(self, entries: Entries) -> Masks:
-        return entries.masks([np.argmin(entries.losses + self._prices.of(entries.measures))])[0]
-
-    def _fit(self, mask: Masks) -> Masks:
-        return mask if self._limits.measure(mask[None])[ALLOWED, 0] else self._limits.fit(mask, self._merit)
-
-    def _rank(self) -> Array:
-        problem, rng = self.ledger.scorer.problem, np.random.default_rng(self._options.seed)
-        width = len(problem.columns)
-        trees = round(T["trees"] * max(0.3, width / 100) ** 0.5)
-        merit = importances(problem, np.arange(width), trees, T["tree_rows"], rng)
-        if T["second"] and width > 48:
-            leaders = np.argsort(-merit, kind="stable")[: max(32, width // 8)]
-            merit += importances(problem, leaders, trees // 2, T["tree_rows"], rng)
-        return merit
+        return entries.masks([np.argmin(entries.losses + self._climber.prices.of(entries.measures))])[0]
 
     def _rough_ledgers(self) -> list[Ledger]:
-        problem, model = self.ledger.scorer.problem, self._options.model
-        model = model if isinstance(model, str) and model in COMPILED else "knn"
-        sizes = [rows for rows in T["tiers"] if 1.8 * rows < len(problem.y)]
-        problems = [problem.only(spread_rows(problem.y, problem.folds, rows, balanced=True)) for rows in sizes]
-        return [Ledger(make_scorer(rough, model), self.ledger.deadline) for rough in problems if rough.folds]
+        """Nearest neighbours stand in for a model that has to be fitted."""
+        problem = self.ledger.scorer.problem
+        sizes = [rows for rows in _ROUGH_ROWS if 1.8 * rows < len(problem.y)]
+        problems = [problem.only(thinned(problem.y, problem.folds, rows)) for rows in sizes]
+        scorers = [
+            make_scorer(rough, self.options.model if self._compiled else "knn")
+            for rough in problems or ([] if self._compiled else [problem])
+            if rough.folds
+        ]
+        return [Ledger(scorer, self.setting.deadline, self.setting.crew) for scorer in scorers]
 
-    def _set_prices(self, mask: Masks) -> Prices:
-        scorer, limits = self.ledger.scorer, self._limits
-        losses, weights = scorer.row_losses(mask[None])[0], scorer.problem.weights
-        noise = float(np.sqrt((weights**2 * (losses - (losses * weights).sum()) ** 2).sum()))
-        feature = T["price"] + T["noise"] * noise
-        if not limits.costs.any():
-            return Prices(feature)
-        return Prices(feature, 0, feature / limits.costs.mean())
+    def _starts(self) -> list[Step]:
+        climber, limits, width = self._climber, self.limits, len(self.features)
+        nothing = np.zeros(width, bool)
+        base = limits.fit(nothing) if limits.kept.any() else nothing
+        prefixes = limits.fit_all(np.tri(min(width, _LONGEST_PREFIX), width, dtype=bool))
+        earlier = limits.fit_all(self._start[None]) if self._start.any() else prefixes[:0]
+        # Scored first and in full, so that even the shortest time limit has a fair answer.
+        self.ledger.losses(np.vstack((earlier, prefixes[[min(5, len(prefixes) - 1), 0]])))
+        self.report("greedy subsets")
+        starts = [
+            climber.best(np.vstack((prefixes, earlier))),
+            *(climber.climb(climber.best(m[None])) for m in earlier),
+        ]
+        if width <= _EXHAUSTIVE_WIDTH:
+            starts.append(climber.best(np.arange(1, 2**width)[:, None] >> np.arange(width) & 1 == 1))
+        starts += [climber.grow(base), climber.shrink(prefixes[-1])]
 
-    def _fly(self, climber: Climber, starts: list[Step], ranked: Array) -> Step:
-        options = self._options
-        seeds = np.array([step.mask for step in sorted(starts, key=lambda step: step.fitness)])
-        wanted = seeds.any(axis=0) | climber.helpful
-        pool = np.concatenate((np.flatnonzero(wanted), ranked[~wanted[ranked]]))[: max(T["pool"], wanted.sum())]
-        population = options.population or T["pop"]
-        rng = np.random.default_rng(options.seed)
-        first = seeds[np.arange(population) % len(seeds)][:, pool]
-        first[len(seeds) :] ^= rng.random(first[len(seeds) :].shape) < 2 / len(pool)
-        optimizer = self._swarm(
+        pairs = partners(self.ledger.scorer.problem, np.arange(min(width, _PAIRED)), _PAIRS)
+        couples = toggled(nothing, pairs[:, 0]) | toggled(nothing, pairs[:, 1])
+        leader = min(starts, key=lambda step: step.fitness)
+        coupled = climber.best(np.vstack((couples | base, couples | leader.mask)))
+        return [*starts, climber.climb(coupled)] if coupled.fitness < leader.fitness else starts
+
+    def _fly(self, starts: list[Step]) -> Step:
+        """Run the swarm on a pool of the starts' features, those that helped some subset, and the best ranked."""
+        options, swarm = self.options, find_optimizer(self.options.optimizer)
+        seeds = np.array([step.mask for step in starts])
+        wanted = seeds.any(axis=0)
+        wanted[list(self._climber.helpful)] = True
+        pool = np.argsort(~wanted, kind="stable")[: max(_POOL, wanted.sum())]
+        population, iterations = _BUDGET if self._compiled else _SLOW_BUDGET
+        first = seeds[np.arange(options.population or population) % len(seeds)][:, pool]
+        copies = first[len(seeds) :]
+        copies ^= np.random.default_rng(options.seed).random(copies.shape) < 2 / len(pool)
+        optimizer = swarm(
             len(pool),
             seed=options.seed,
-            population=population,
-            iterations=options.iterations or T["it"],
-            params={**self._swarm.stronger, **options.params},
+            population=len(first),
+            iterations=options.iterations or iterations,
+            params={**swarm.stronger, **options.params},
             start=first,
-            max_features=min(self._limits.max_features, 2 * int(seeds[0].sum()) + 2),
+            max_features=min(self.limits.max_features, 2 * int(seeds[0].sum()) + 2),
         )
 
         def widen(bits: Masks) -> Masks:
-            masks = np.zeros((len(bits), len(ranked)), bool)
+            masks = np.zeros((len(bits), len(self.features)), bool)
             masks[:, pool] = bits
-            return np.array([self._fit(mask) for mask in masks]) if self._limits.priced else masks
+            return self.limits.fit_all(masks) if self.limits.priced else masks
 
-        self._diary.follow(optimizer, lambda bits: climber.fitness(widen(bits)), self.ledger)
-        return climber.best(widen(optimizer.best_mask[None]))
+        self.follow(optimizer, lambda bits: self._climber.fitness(widen(bits)))
+        return self._climber.best(widen(optimizer.best_mask[None]))
+
+
+def _shortlist(problem: Problem, limits: Limits, start: Sequence[int], seed: int) -> Array:
+    """The features worth a try, best first. Constant and unaffordable ones are not, unless the limits need them."""
+    affordable = limits.affordable()[limits.sensor_of]
+    usable = affordable & problem.standardized.any(axis=1)
+    usable = usable if usable.any() else affordable
+    ranked = np.lexsort((-merits(problem, np.flatnonzero(usable), seed), ~usable))
+    in_order = limits.narrowed(ranked)
+    needed = in_order.kept[in_order.sensor_of] & (in_order.place_in_sensor == 0)
+    return ranked[needed | (usable[ranked] & (np.isin(ranked, start) | (np.arange(len(ranked)) < _SHORTLIST)))]
+
+
+def _prices(limits: Limits) -> Prices:
+    """A sensor has a price as far as features share sensors, and another for what it costs above the cheapest."""
+    if not limits.priced:
+        return Prices(FEATURE_PRICE)
+    costs = limits.costs
+    per_cost = SENSOR_PRICE / costs.mean() if costs.any() else 0.0
+    sharing = 1 - len(costs) / len(limits.sensor_of)
+    return Prices(FEATURE_PRICE, SENSOR_PRICE * sharing - per_cost * costs.min(), per_cost)

@@ -1,0 +1,108 @@
+"""What the published and the refined search share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from edgefs.optimizers import Optimizer
+from edgefs.scoring import Array, Crew, Fold, Masks, Problem, make_scorer
+from edgefs.search.ledger import Entries, Ledger, OutOfTime
+from edgefs.search.limits import COST, SIZE, Limits
+from edgefs.search.options import Outcome, Point, Progress, SearchOptions
+from edgefs.thinning import thin
+
+
+@dataclass(frozen=True)
+class Setting:
+    options: SearchOptions
+    deadline: float
+    crew: Crew
+    progress: Callable[[Progress], object] | None
+
+
+def thinned(strata: Array, folds: Sequence[Fold], limit: int) -> Array:
+    """At most `limit` of the folds' rows. Those that only train or only test are thinned apart, so no side vanishes."""
+    role = np.zeros(len(strata), int)
+    for train, test in folds:
+        role[train] |= 1
+        role[test] |= 2
+    used = np.flatnonzero(role)
+    return used[thin(strata[used] * 4 + role[used], limit)]
+
+
+class Method(ABC):
+    """`features` are the table's columns that the problem's features stand for."""
+
+    max_rows: ClassVar[int]
+    feature_price = 0.0
+
+    def __init__(self, problem: Problem, limits: Limits, features: Array, setting: Setting) -> None:
+        self.limits, self.features, self.setting, self.options = limits, features, setting, setting.options
+        self.ledger = Ledger(
+            make_scorer(problem, self.options.model, self.options.seed), setting.deadline, setting.crew
+        )
+        self.history: list[float] = []
+
+    @abstractmethod
+    def run(self) -> None:
+        """Fill the ledger, with allowed subsets only. It may be stopped at any point."""
+
+    @abstractmethod
+    def answer(self, entries: Entries) -> Masks:
+        """The choice among the subsets scored so far."""
+
+    def outcome(self) -> Outcome:
+        stopped: Literal["time limit", "interrupt"] | None = None
+        try:
+            self.run()
+        except OutOfTime:
+            stopped = "time limit"
+        except KeyboardInterrupt:
+            if not self.ledger.known:
+                raise
+            stopped = "interrupt"
+        entries = Entries(self.ledger, self.limits)
+        mask = self.answer(entries)
+        return Outcome(
+            columns=self._columns(mask),
+            loss=self.ledger.known[np.packbits(mask).tobytes()],
+            evaluations=len(self.ledger.known),
+            history=tuple(self.history),
+            front=self._front(entries, SIZE, 0),
+            sensor_front=self._front(entries, COST, self.feature_price) if self.limits.priced else (),
+            stopped=stopped,
+            rows=len(self.ledger.scorer.problem.y),
+        )
+
+    def report(self, stage: str) -> None:
+        if self.setting.progress:
+            self.setting.progress(Progress(stage, len(self.ledger.known)))
+
+    def follow(self, optimizer: Optimizer[Any], fitness: Callable[[Masks], Array]) -> None:
+        """Run a swarm to its end."""
+        while not optimizer.done:
+            iteration = optimizer.iteration
+            optimizer.tell(fitness(optimizer.ask()))
+            if optimizer.done or optimizer.iteration != iteration:
+                self.history.append(optimizer.best_cost)
+                self.report(f"{optimizer.name} {iteration}/{optimizer.iterations}")
+
+    def _columns(self, mask: Masks) -> tuple[int, ...]:
+        return tuple(sorted(self.features[mask].tolist()))
+
+    def _front(self, entries: Entries, measure: int, feature_price: float) -> tuple[Point, ...]:
+        """The fittest subset at each value of the measure, unless cheaper ones beat it in both fitness and loss."""
+        spent, fitness = entries.measures[measure].round(9), entries.losses + feature_price * entries.measures[SIZE]
+        order = np.lexsort((entries.measures[SIZE], fitness, spent))
+        order = order[np.unique(spent[order], return_index=True)[1]]
+        order = order[_records(fitness[order]) | _records(entries.losses[order])]
+        points = zip(entries.masks(order), entries.losses[order].tolist(), spent[order].tolist(), strict=True)
+        return tuple(Point(self._columns(mask), loss, cost) for mask, loss, cost in points)
+
+
+def _records(values: Array) -> Masks:
+    """Where a value is lower than all before it."""
+    return values < np.minimum.accumulate(np.append(np.inf, values[:-1]))

@@ -1,0 +1,42 @@
+"""Cheap first impressions of the features, which also see those that only work together."""
+
+import numpy as np
+
+from edgefs.scoring import Array, Problem, importances
+from edgefs.thinning import thin
+
+_PAIR_ROWS = 1000
+
+
+def merits(problem: Problem, features: Array, seed: int) -> Array:
+    """float[D]: importance in a randomised forest, and in a second one on the leaders, where they meet more often."""
+    rng = np.random.default_rng(seed)
+    trees = round(min(300, max(32, 8 * len(features) ** 0.5)))
+    merit = importances(problem, features, trees, rng)
+    if len(features) > 48:
+        leaders = features[np.argsort(-merit[features], kind="stable")[: max(32, len(features) // 8)]]
+        merit += importances(problem, leaders, trees // 2, rng)
+    return merit
+
+
+def partners(problem: Problem, features: Array, count: int) -> Array:
+    """int[up to count, 2]: the pairs whose covariance differs most between the classes, as in an exclusive or.
+
+    Neither of such a pair need say anything alone, so among many features no tree and no greedy step would try them.
+    """
+    rows = thin(problem.y, _PAIR_ROWS)
+    values, y = problem.standardized[features][:, rows], problem.y[rows]
+    # Zeros and ones keep the matrix products exact, whatever their order of summation.
+    high = (values > values.clip(-2, 2).mean(axis=1, keepdims=True)).astype(np.float32)
+    total, squares = np.zeros((2, len(features), len(features)), np.float32)
+    for c in np.unique(y):
+        members = high[:, y == c]
+        counts = members.sum(axis=1)
+        scatter = members @ members.T
+        scatter -= np.outer(counts, counts / members.shape[1])
+        total += scatter
+        scatter *= scatter
+        squares += scatter / members.shape[1]
+    contrast = np.triu(squares - total * total / len(y), 1)
+    first = np.argsort(-contrast.max(axis=1), kind="stable")[:count]
+    return features[np.column_stack((first, contrast[first].argmax(axis=1)))]
