@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgefs.classifiers import KINDS, check_kind
-from edgefs.export.fitting import Fits, TooLargeError, Trainer, thin
+from edgefs.export.fitting import Fits, TooLargeError, Trainer
 from edgefs.export.forms import Fitted, Floats, Numbers
+from edgefs.thinning import thin
 
 Losses: TypeAlias = NDArray[np.float64]
 

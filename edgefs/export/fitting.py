@@ -13,6 +13,7 @@ from edgefs.classifiers import NEIGHBOURS, VARIANCE_FLOOR, build, check_kind
 from edgefs.errors import InputError
 from edgefs.export import forms, trees
 from edgefs.export.forms import Fitted, Floats, Numbers
+from edgefs.thinning import thin
 
 Fits: TypeAlias = Callable[[Fitted], bool]
 
@@ -50,19 +51,6 @@ class Examples:
     def thinned(self, limit: int) -> "Examples":
         rows = thin(self.y, limit)
         return Examples(self.Z[rows], self.y[rows])
-
-
-def thin(y: Numbers, limit: int) -> NDArray[np.intp]:
-    """At most `limit` rows, but one of every class: the large classes give up rows first, evenly over time."""
-    if len(y) <= limit:
-        return np.arange(len(y))
-    members = sorted((np.flatnonzero(y == number) for number in np.unique(y)), key=len)
-    kept = []
-    for done, rows in enumerate(members):
-        count = max(1, min(len(rows), limit // (len(members) - done)))
-        kept.append(rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)])
-        limit -= count
-    return np.sort(np.concatenate(kept))
 
 
 def _scaling(X: Floats) -> forms.Scaling:

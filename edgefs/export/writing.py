@@ -10,7 +10,7 @@ from edgefs.export.forms import Fitted, Floats
 from edgefs.modelfile import Card, Example, Model
 
 _CHECKED_ROWS = 2000
-_SELF_TEST_CLASSES = 6
+SELF_TEST_CLASSES = 5
 _TOLERANCE = 0.01
 
 
@@ -56,7 +56,7 @@ def _telling_rows(rows: Floats, probabilities: Floats) -> list[int]:
     margins, labels = _margins(probabilities), probabilities.argmax(axis=1)
     clear = ~np.isinf(rows).any(axis=1)
     clear &= margins >= min(0.1, margins[clear].max())
-    groups = [clear & (labels == label) for label in np.unique(labels[clear])[:_SELF_TEST_CLASSES]]
+    groups = [clear & (labels == label) for label in np.unique(labels[clear])[:SELF_TEST_CLASSES]]
     groups.append(clear & np.isnan(rows).any(axis=1))
     members = [np.flatnonzero(group) for group in groups if group.any()]
     return sorted({int(group[np.argsort(margins[group])[len(group) // 4]]) for group in members})

@@ -1,0 +1,103 @@
+"""Predicting with the real C runtime, compiled for this machine."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgefs.errors import EdgefsError
+from edgefs.export import graph
+from edgefs.features import frame_ends
+from edgefs.features.extraction import numbers
+from edgefs.firmware.packing import blob
+from edgefs.firmware.tree import BRIDGE
+from edgefs.modelfile import Model
+from edgefs.readings import Recording
+
+ENGINE_SOURCES = [BRIDGE / "host" / "engine.c", *sorted((BRIDGE / "src").glob("*.c"))]
+
+_SAMPLE = np.dtype([("time_us", "<i8"), ("value", "<f8"), ("channel", "<i8")])
+
+
+def _run(command: Sequence[str | Path], folder: Path) -> None:
+    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+    if done.returncode:
+        raise EdgefsError(f"{Path(command[0]).name} failed with status {done.returncode}: {done.stderr.strip()}")
+
+
+def compile_engine(folder: Path) -> Path:
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    # One translation unit compiles in a third of the time.
+    included = [argument for source in ENGINE_SOURCES[1:] for argument in ("-include", source)]
+    try:
+        _run(
+            [*compiler, "-std=c99", "-O1", f"-I{BRIDGE / 'src'}", *included, ENGINE_SOURCES[0], "-lm", "-o", "engine"],
+            folder,
+        )
+    except FileNotFoundError:
+        raise EdgefsError(
+            f"--engine c needs a C compiler, and there is no {compiler[0]!r}. Install gcc or clang, or set CC."
+        ) from None
+    return folder / "engine"
+
+
+class HostEngine:
+    """A context manager. `command` runs an engine that is already built, for example in an emulator.
+
+    Labels are empty where there is too little data.
+    """
+
+    def __init__(self, onnx_bytes: bytes, command: Sequence[str | Path] = ()) -> None:
+        card = Model(onnx_bytes).card
+        self._recipe = card.recipe
+        self._labels = np.array([*(card.classes[number] for number in graph.read(onnx_bytes).classes), ""], object)
+        self._blob = blob(onnx_bytes)
+        self._command = command
+
+    def __enter__(self) -> Self:
+        self._scratch = TemporaryDirectory(prefix="edgefs-")
+        self._folder = Path(self._scratch.name)
+        (self._folder / "model.bin").write_bytes(self._blob)
+        self._command = self._command or [compile_engine(self._folder)]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.cleanup()
+
+    def _answers(self, records: NDArray[Any]) -> NDArray[np.void]:
+        records.tofile(self._folder / "input.bin")
+        _run(self._command, self._folder)
+        features = ("features", "<f4", (len(self._recipe.features),))
+        answer = np.dtype([("end_us", "<i8"), ("class", "<i4"), ("confidence", "<f4"), features])
+        return np.fromfile(self._folder / "output.bin", answer)
+
+    def frames(self, recording: Recording) -> NDArray[np.void]:
+        """What the runtime reports for these samples: `end_us`, `class`, `confidence` and `features` of each frame."""
+        parts = [np.empty(0, _SAMPLE)]
+        for number, source in enumerate(self._recipe.inputs):
+            if series := recording.get(source.channel):
+                parts.append(part := np.empty(len(series), _SAMPLE))
+                part["time_us"], part["value"], part["channel"] = series.times_us, numbers(source, series), number
+        samples = np.concatenate(parts)
+        return self._answers(samples[np.argsort(samples["time_us"], kind="stable")])
+
+    def predict_recording(self, recording: Recording) -> tuple[NDArray[np.int64], NDArray[Any], NDArray[np.float32]]:
+        """Frame ends, labels and confidences."""
+        ends_us, frames = frame_ends(self._recipe, recording, short_gaps=True), self.frames(recording)
+        # The runtime does not report every frame of a gap.
+        _, rows, reported = np.intersect1d(ends_us, frames["end_us"], assume_unique=True, return_indices=True)
+        classes, confidences = np.full(len(ends_us), -1), np.full(len(ends_us), np.nan, np.float32)
+        classes[rows], confidences[rows] = frames["class"][reported], frames["confidence"][reported]
+        confidences[classes < 0] = np.nan
+        return ends_us, self._labels[classes], confidences
+
+    def predict_rows(self, features: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[np.float32]]:
+        """Labels and confidences for a table's features."""
+        answers = self._answers(np.ascontiguousarray(features, np.float32))
+        return self._labels[answers["class"]], answers["confidence"]

@@ -1,0 +1,69 @@
+"""The blob: a model file as one run of bytes for the C runtime."""
+
+import struct
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgefs.errors import InputError
+from edgefs.export.forms import Fitted
+from edgefs.features import Recipe
+from edgefs.firmware import channels, parameters
+from edgefs.modelfile import Model
+
+VERSION = 1
+
+_OPENING = struct.Struct("<3sBI")
+_HEADER = struct.Struct("<IIqq6s8H2x")
+_MAX_COUNT = 65535
+
+
+def blob(onnx_bytes: bytes) -> bytes:
+    """Needs neither scikit-learn nor onnxruntime."""
+    from edgefs.export import graph
+
+    model = Model(onnx_bytes)
+    card, fitted = model.card, graph.read(onnx_bytes)
+    classes = [card.classes[number] for number in fitted.classes]
+    tests = [
+        struct.pack("<If", classes.index(example.label), max(example.probabilities)) + features.tobytes()
+        for example, features in zip(card.self_test, card.self_test_features(), strict=True)
+    ]
+    return pack(fitted, card.recipe, classes, tests, model.id)
+
+
+def pack(fitted: Fitted, recipe: Recipe, classes: Sequence[str], tests: Sequence[bytes], model_id: str) -> bytes:
+    if max(len(recipe.features), len(classes)) > _MAX_COUNT:
+        raise InputError(f"The C runtime takes at most {_MAX_COUNT:,} features or classes; use --max-features.")
+    names = [*classes, *channels.names(recipe)]
+    if cut_short := [name for name in names if "\0" in name]:
+        raise InputError(f"The name {cut_short[0]!r} has a zero byte, which C cannot hold; rename it and select again.")
+    units, detail, data = parameters.pack(fitted.form)
+    body = b"".join(
+        [
+            channels.records(recipe),
+            np.column_stack([fitted.scaling.offset, fitted.scaling.scale]).tobytes(),
+            *tests,
+            *(name.encode() + b"\0" for name in names),
+            data,
+        ]
+    )
+    header = _HEADER.pack(
+        _OPENING.size + _HEADER.size + len(body),
+        channels.work_bytes(recipe, len(classes)),
+        recipe.frame_us or 0,
+        recipe.hop_us or 0,
+        bytes.fromhex(model_id),
+        channels.open_frames(recipe),
+        *map(len, (recipe.features, recipe.inputs, classes, tests)),
+        parameters.FORM_CODES[type(fitted.form)],
+        units,
+        detail,
+    )
+    return _OPENING.pack(b"EFB", VERSION, zlib.crc32(header + body)) + header + body
+
+
+def work_bytes(blob: bytes) -> int:
+    """The work memory that a device must give this blob."""
+    return _HEADER.unpack_from(blob, _OPENING.size)[1]

@@ -1,0 +1,119 @@
+/* From features to a class: scaling, the model's form, and the self-test. */
+#include "edgefs_private.h"
+
+#define LIMIT 30.0f
+#define TOLERANCE 0.01f
+
+/* Bit for bit what the ONNX graph does. */
+static void standardise(const edgefs_model *model, const float *features, edgefs_cell *z)
+{
+    const uint8_t *scaling = model->scaling;
+    for (const edgefs_cell *end = z + model->header.feature_count; z < end; z++, scaling += 8) {
+        float value = (*features++ - edgefs_f32(scaling)) * edgefs_f32(scaling + 4);
+        z->real = fabsf(value) <= LIMIT ? value : value > 0 ? LIMIT : value < 0 ? -LIMIT : 0.0f;
+    }
+}
+
+static void score(const edgefs_model *model, edgefs_cell *z, edgefs_cell *scores)
+{
+    uint16_t form = model->header.form;
+    if (EDGEFS_WITH_TREES && form == EDGEFS_TREES)
+        edgefs_trees_score(model, z, scores);
+    else if (EDGEFS_WITH_NEIGHBOURS && form == EDGEFS_NEIGHBOURS)
+        edgefs_neighbours_score(model, z, scores);
+    else if (EDGEFS_WITH_GAUSSIANS && form == EDGEFS_GAUSSIANS)
+        edgefs_gaussians_score(model, z, scores);
+    else if (EDGEFS_WITH_NETWORK && form == EDGEFS_NETWORK)
+        edgefs_network_score(model, z, scores);
+    else if (EDGEFS_WITH_KERNELS && form == EDGEFS_KERNELS)
+        edgefs_kernels_score(model, z, scores);
+}
+
+static void classify(const edgefs_model *model, const float *features, uint8_t *work, edgefs_prediction *prediction)
+{
+    size_t classes = model->header.class_count, best = 0;
+    edgefs_cell *z = (edgefs_cell *)(void *)work + model->header.feature_count;
+    edgefs_cell *scores = z + model->header.feature_count;
+    float total = 0;
+    standardise(model, features, z);
+    for (size_t index = 0; index < classes; index++)
+        scores[index].bits = scores[classes + index].bits = 0;
+    score(model, z, scores);
+    for (size_t index = 0; index < classes; index++)
+        total += scores[index].real;
+    for (size_t index = 0; index < classes; index++) {
+        scores[index].real /= total;
+        if (scores[index].real > scores[best].real) /* A tie goes to the first class, as in ONNX. */
+            best = index;
+    }
+    prediction->class_index = (int)best;
+    prediction->confidence = scores[best].real;
+    prediction->features = features;
+    prediction->probabilities = &scores->real;
+}
+
+static edgefs_status check_work(const edgefs_model *model, size_t work_bytes)
+{
+    return !model->parameters ? EDGEFS_BAD_ARGUMENT : work_bytes < model->header.work_bytes ? EDGEFS_NO_ROOM : EDGEFS_OK;
+}
+
+edgefs_status edgefs_classify(const edgefs_model *model, const float *features, void *work, size_t work_bytes,
+                              edgefs_prediction *prediction)
+{
+    edgefs_status status = check_work(model, work_bytes);
+    prediction->end_us = 0;
+    if (status == EDGEFS_OK)
+        classify(model, features, edgefs_aligned(work), prediction);
+    return status;
+}
+
+void edgefs_conclude(const edgefs_model *model, uint8_t *work, edgefs_prediction *prediction)
+{
+    const float *features = (const float *)(void *)work;
+    bool any = false, lacking = false;
+    for (size_t index = 0; index < model->header.feature_count; index++) {
+        edgefs_feature feature;
+        edgefs_channel channel;
+        edgefs_read_feature(model, index, &feature);
+        edgefs_read_channel(model, feature.channel, &channel);
+        if (isnan(features[index]))
+            lacking |= channel.required != 0;
+        else
+            any = true;
+    }
+    *prediction = (edgefs_prediction){0, EDGEFS_NONE, 0, features, NULL};
+    if (any && !lacking)
+        classify(model, features, work, prediction);
+}
+
+edgefs_status edgefs_classify_row(const edgefs_model *model, const float *values, void *work, size_t work_bytes,
+                                  edgefs_prediction *prediction)
+{
+    edgefs_status status = model->header.frame_us ? EDGEFS_BAD_ARGUMENT : check_work(model, work_bytes);
+    if (status != EDGEFS_OK)
+        return status;
+    float *features = (float *)(void *)edgefs_aligned(work);
+    for (size_t index = 0; index < model->header.feature_count; index++) {
+        edgefs_feature feature;
+        edgefs_read_feature(model, index, &feature);
+        float value = values[feature.channel];
+        features[index] = !isfinite(value) ? NAN : feature.statistic == EDGEFS_SHARE ? value == feature.low : value;
+    }
+    edgefs_conclude(model, edgefs_aligned(work), prediction);
+    return EDGEFS_OK;
+}
+
+edgefs_status edgefs_self_test(const edgefs_model *model, void *work, size_t work_bytes)
+{
+    edgefs_status status = check_work(model, work_bytes);
+    size_t row_bytes = sizeof(float) * model->header.feature_count;
+    const uint8_t *test = model->tests;
+    for (size_t left = model->header.test_count; left && status == EDGEFS_OK; left--, test += 8 + row_bytes) {
+        edgefs_prediction given;
+        classify(model, memcpy(edgefs_aligned(work), test + 8, row_bytes), edgefs_aligned(work), &given);
+        if ((uint32_t)given.class_index != edgefs_u32(test) ||
+            !(fabsf(given.confidence - edgefs_f32(test + 4)) <= TOLERANCE))
+            status = EDGEFS_WRONG_ANSWER;
+    }
+    return status;
+}

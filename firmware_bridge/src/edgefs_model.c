@@ -1,0 +1,174 @@
+/* Checking a blob. Everything else in the runtime relies on what is established here. */
+#include "edgefs_private.h"
+
+#define MAX_OPEN_FRAMES 256
+#define MAX_POINTS 4096
+#define MAX_SUMS 256
+#define CHECKED_FROM 8 /* The checksum covers all that follows it. */
+
+typedef char records_have_no_padding
+    [sizeof(edgefs_header) == 56 && sizeof(edgefs_channel) == 24 && sizeof(edgefs_track) == 32 ? 1 : -1];
+
+uint32_t edgefs_crc32(const uint8_t *bytes, size_t size)
+{
+    uint32_t crc = 0xFFFFFFFFu;
+    while (size--) {
+        crc ^= *bytes++;
+        for (int bit = 0; bit < 8; bit++)
+            crc = (crc >> 1) ^ (crc & 1u ? 0xEDB88320u : 0u);
+    }
+    return ~crc;
+}
+
+void edgefs_read_channel(const edgefs_model *model, size_t index, edgefs_channel *channel)
+{
+    memcpy(channel, model->channels + index * sizeof *channel, sizeof *channel);
+}
+
+void edgefs_read_feature(const edgefs_model *model, size_t index, edgefs_feature *feature)
+{
+    memcpy(feature, model->features + index * sizeof *feature, sizeof *feature);
+}
+
+uint32_t edgefs_history_bytes(const edgefs_model *model, const edgefs_channel *channel)
+{
+    return (uint32_t)(model->header.open_frames * edgefs_frame_bytes(channel)) + 8 * ((channel->points + 1u) / 2);
+}
+
+/* Up to 35 years, so that no sum of times overflows. */
+static bool is_duration(int64_t duration_us)
+{
+    return (uint64_t)duration_us - 1 < (uint64_t)1 << 50;
+}
+
+static bool header_valid(const edgefs_header *header)
+{
+    if (!header->feature_count || !header->class_count || !header->test_count)
+        return false;
+    if (!header->frame_us)
+        return true;
+    return is_duration(header->frame_us) && is_duration(header->hop_us) && header->open_frames <= MAX_OPEN_FRAMES &&
+           header->open_frames * header->hop_us >= header->frame_us;
+}
+
+/* Finds the sections of known length, which end where the names begin. */
+static bool locate(edgefs_model *model, const uint8_t *blob)
+{
+    const edgefs_header *header = &model->header;
+    size_t features = sizeof *header + header->channel_count * sizeof(edgefs_channel);
+    size_t scaling = features + header->feature_count * sizeof(edgefs_feature);
+    size_t tests = scaling + header->feature_count * 2 * sizeof(float);
+    uint64_t names = tests + (uint64_t)header->test_count * (4u * header->feature_count + 8);
+    if (names > header->size)
+        return false;
+    model->channels = blob + sizeof *header;
+    model->features = blob + features;
+    model->scaling = blob + scaling;
+    model->tests = blob + tests;
+    model->names = blob + names;
+    return true;
+}
+
+static const uint8_t *skip_names(const uint8_t *at, const uint8_t *end, size_t count)
+{
+    while (at && count) {
+        if (at == end)
+            return NULL;
+        count -= !*at++;
+    }
+    return at;
+}
+
+static edgefs_status check_feature(edgefs_model *model, size_t index)
+{
+    static const uint8_t last_sum[EDGEFS_VALUE + 1] = {[EDGEFS_SLOPE] = EDGEFS_SUM_WDM,
+                                                       [EDGEFS_CHANGE] = EDGEFS_SUM_TRAVEL,
+                                                       [EDGEFS_SKEW] = EDGEFS_SUM_WD4,
+                                                       [EDGEFS_KURTOSIS] = EDGEFS_SUM_WD4};
+    edgefs_feature feature;
+    edgefs_channel channel;
+    edgefs_read_feature(model, index, &feature);
+    if (feature.channel >= model->header.channel_count || feature.statistic > EDGEFS_VALUE)
+        return EDGEFS_DAMAGED;
+    edgefs_read_channel(model, feature.channel, &channel);
+    if (channel.state_count || feature.statistic == EDGEFS_SHARE)
+        return feature.statistic == EDGEFS_SHARE && feature.low < channel.state_count ? EDGEFS_OK : EDGEFS_DAMAGED;
+    if (last_sum[feature.statistic] >= channel.sum_count)
+        return EDGEFS_DAMAGED;
+    if (feature.statistic != EDGEFS_BAND)
+        return EDGEFS_OK;
+    if (!EDGEFS_WITH_BANDS)
+        return EDGEFS_UNSUPPORTED;
+    uint32_t size = (uint32_t)edgefs_spectrum_size(channel.points);
+    if (size > model->spectrum_size)
+        model->spectrum_size = size;
+    return feature.low && feature.low <= feature.high && feature.high <= size / 2 ? EDGEFS_OK : EDGEFS_DAMAGED;
+}
+
+/* Also walks the names, which the parameters follow, and adds up the work memory. */
+static bool channels_valid(edgefs_model *model, const uint8_t *end)
+{
+    const edgefs_header *header = &model->header;
+    uint64_t work_bytes = 8 + edgefs_scratch_bytes(model) + sizeof(float) * model->spectrum_size;
+    model->parameters = skip_names(model->names, end, header->class_count);
+    for (size_t index = 0; index < header->channel_count; index++) {
+        edgefs_channel channel;
+        edgefs_read_channel(model, index, &channel);
+        model->parameters = skip_names(model->parameters, end, 1u + channel.state_count);
+        if (!header->frame_us)
+            continue;
+        if (!is_duration(channel.hold_us) || channel.points > MAX_POINTS || channel.sum_count > MAX_SUMS ||
+            channel.sum_count <= (channel.state_count ? channel.state_count : EDGEFS_SUM_WD2))
+            return false;
+        work_bytes += sizeof(edgefs_track) + edgefs_history_bytes(model, &channel);
+    }
+    return model->parameters && work_bytes <= header->work_bytes;
+}
+
+static edgefs_status check_parameters(const edgefs_model *model, size_t size)
+{
+    uint16_t form = model->header.form;
+    bool valid;
+    if (EDGEFS_WITH_TREES && form == EDGEFS_TREES)
+        valid = edgefs_trees_valid(model, size);
+    else if (EDGEFS_WITH_NEIGHBOURS && form == EDGEFS_NEIGHBOURS)
+        valid = edgefs_neighbours_valid(model, size);
+    else if (EDGEFS_WITH_GAUSSIANS && form == EDGEFS_GAUSSIANS)
+        valid = edgefs_gaussians_valid(model, size);
+    else if (EDGEFS_WITH_NETWORK && form == EDGEFS_NETWORK)
+        valid = edgefs_network_valid(model, size);
+    else if (EDGEFS_WITH_KERNELS && form == EDGEFS_KERNELS)
+        valid = edgefs_kernels_valid(model, size);
+    else
+        return EDGEFS_UNSUPPORTED;
+    return valid ? EDGEFS_OK : EDGEFS_DAMAGED;
+}
+
+static edgefs_status check(edgefs_model *model, const uint8_t *blob, size_t size)
+{
+    edgefs_header *header = &model->header;
+    if (size < sizeof *header || memcmp(blob, "EFB", 3))
+        return EDGEFS_DAMAGED;
+    memcpy(header, blob, sizeof *header);
+    if (header->version != EDGEFS_BLOB_VERSION)
+        return EDGEFS_UNSUPPORTED;
+    if (header->size > size || !header_valid(header) || !locate(model, blob) ||
+        header->crc != edgefs_crc32(blob + CHECKED_FROM, header->size - CHECKED_FROM))
+        return EDGEFS_DAMAGED;
+    model->spectrum_size = 0;
+    for (size_t index = 0; index < header->feature_count; index++) {
+        edgefs_status status = check_feature(model, index);
+        if (status != EDGEFS_OK)
+            return status;
+    }
+    const uint8_t *end = blob + header->size;
+    return channels_valid(model, end) ? check_parameters(model, (size_t)(end - model->parameters)) : EDGEFS_DAMAGED;
+}
+
+edgefs_status edgefs_load(edgefs_model *model, const void *blob, size_t size)
+{
+    edgefs_status status = check(model, blob, size);
+    if (status != EDGEFS_OK)
+        memset(model, 0, sizeof *model); /* Every function refuses an empty model. */
+    return status;
+}

@@ -1,0 +1,183 @@
+/* What the runtime's files share: the records of a blob and the layout of the work memory. */
+#ifndef EDGEFS_PRIVATE_H
+#define EDGEFS_PRIVATE_H
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "edgefs.h"
+#include "edgefs_config.h"
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "edgefs marks missing values with NaN; build it without -ffast-math."
+#endif
+#if DBL_MANT_DIG != 53
+#error "edgefs needs a 64-bit double."
+#endif
+
+/* ---- The blob ---- */
+
+enum { EDGEFS_TREES = 1, EDGEFS_NEIGHBOURS, EDGEFS_GAUSSIANS, EDGEFS_NETWORK, EDGEFS_KERNELS };
+
+enum {
+    EDGEFS_MEAN,
+    EDGEFS_LAST,
+    EDGEFS_MIN,
+    EDGEFS_MAX,
+    EDGEFS_RANGE,
+    EDGEFS_STD,
+    EDGEFS_RMS,
+    EDGEFS_SLOPE,
+    EDGEFS_CHANGE,
+    EDGEFS_SKEW,
+    EDGEFS_KURTOSIS,
+    EDGEFS_CROSSINGS,
+    EDGEFS_BAND,
+    EDGEFS_SHARE,
+    EDGEFS_VALUE
+};
+
+typedef struct {
+    int64_t hold_us;
+    float period_us, offset;
+    uint16_t points, state_count, sum_count, required;
+} edgefs_channel;
+
+typedef struct {
+    uint16_t channel, statistic;
+    uint16_t low, high; /* A band's bins. `low` is also the state of a share. */
+} edgefs_feature;
+
+/* memcpy reads at any alignment, and compiles to one load where the processor allows it. */
+static inline uint32_t edgefs_u32(const uint8_t *at)
+{
+    uint32_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
+static inline uint16_t edgefs_u16(const uint8_t *at)
+{
+    uint16_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
+static inline float edgefs_f32(const uint8_t *at)
+{
+    float value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
+void edgefs_read_channel(const edgefs_model *model, size_t index, edgefs_channel *channel);
+void edgefs_read_feature(const edgefs_model *model, size_t index, edgefs_feature *feature);
+uint32_t edgefs_crc32(const uint8_t *bytes, size_t size);
+
+/* ---- Work memory: features, scaled features, scores, spare scores, the spectrum, tracks, then their frames ---- */
+
+/* A channel's latest reading, which stands until `expires_us` and has been summed up to `summed_us`. */
+typedef struct {
+    int64_t summed_us, expires_us;
+    float value;
+    float last_step;    /* The newest value that has stood for any time. */
+    uint32_t frames_at; /* Where its open frames lie in the work memory. The ring of its newest steps follows them. */
+    uint16_t ring_next;
+    uint16_t is_new; /* Nothing of this reading has been summed yet. */
+} edgefs_track;
+
+/* With w a step's length, d its value less the frame's first and m its middle, counted from the frame's. */
+enum {
+    EDGEFS_SUM_W,
+    EDGEFS_SUM_WD,
+    EDGEFS_SUM_WD2,
+    EDGEFS_SUM_TRAVEL,
+    EDGEFS_SUM_WM,
+    EDGEFS_SUM_WM2,
+    EDGEFS_SUM_WDM,
+    EDGEFS_SUM_WD3,
+    EDGEFS_SUM_WD4
+};
+
+/* One channel in one open frame. It keeps only the first `sum_count` sums. For words they are w, then w by state. */
+typedef struct {
+    float first, lowest, highest;
+    uint32_t steps;
+    double sums[];
+} edgefs_frame;
+
+static inline uint8_t *edgefs_aligned(void *work)
+{
+    return (uint8_t *)work + (-(uintptr_t)work & 7u);
+}
+
+static inline size_t edgefs_scratch_bytes(const edgefs_model *model)
+{
+    return 8 * ((size_t)model->header.feature_count + model->header.class_count);
+}
+
+static inline size_t edgefs_frame_bytes(const edgefs_channel *channel)
+{
+    return sizeof(edgefs_frame) + sizeof(double) * channel->sum_count;
+}
+
+/* A channel's open frames and its ring. */
+uint32_t edgefs_history_bytes(const edgefs_model *model, const edgefs_channel *channel);
+
+/* ---- Classifiers ---- */
+
+/* A form's `_valid` checks its `size` bytes of parameters. Its `_score` gets the standardised features, which it may
+ * overwrite, and twice class_count zeros. It leaves there a number per class in proportion to its probability. */
+typedef union {
+    float real;
+    int32_t whole;
+    uint32_t bits;
+} edgefs_cell;
+
+bool edgefs_trees_valid(const edgefs_model *model, size_t size);
+bool edgefs_neighbours_valid(const edgefs_model *model, size_t size);
+bool edgefs_gaussians_valid(const edgefs_model *model, size_t size);
+bool edgefs_network_valid(const edgefs_model *model, size_t size);
+bool edgefs_kernels_valid(const edgefs_model *model, size_t size);
+void edgefs_trees_score(const edgefs_model *model, edgefs_cell *z, edgefs_cell *scores);
+void edgefs_neighbours_score(const edgefs_model *model, edgefs_cell *z, edgefs_cell *scores);
+void edgefs_gaussians_score(const edgefs_model *model, edgefs_cell *z, edgefs_cell *scores);
+void edgefs_network_score(const edgefs_model *model, edgefs_cell *z, edgefs_cell *scores);
+void edgefs_kernels_score(const edgefs_model *model, edgefs_cell *z, edgefs_cell *scores);
+
+/* Adds `amount` times each of `count` stored weights to the scores. Returns the end of the weights. */
+const uint8_t *edgefs_add_weighted(edgefs_cell *scores, size_t count, float amount, const uint8_t *weights);
+/* From logarithms to odds. */
+void edgefs_exponentiate(edgefs_cell *scores, size_t count);
+
+/* Classifies the features at the start of the aligned work memory, unless too many of them are missing. */
+void edgefs_conclude(const edgefs_model *model, uint8_t *work, edgefs_prediction *prediction);
+
+/* ---- Statistics ---- */
+
+/* The newest `count` steps of a channel, the oldest of them at ring[start]. */
+typedef struct {
+    const float *ring;
+    size_t size, start, count;
+} edgefs_recent;
+
+static inline float edgefs_recent_at(const edgefs_recent *recent, size_t index)
+{
+    index += recent->start;
+    return recent->ring[index < recent->size ? index : index - recent->size];
+}
+
+/* Adds the part of the track's reading that lies between two times, counted from the frame's middle. */
+void edgefs_sum_step(edgefs_frame *frame, const edgefs_channel *channel, const edgefs_track *track, int64_t from_us,
+                     int64_t to_us);
+
+/* Writes the features of one channel for a frame that has ended. */
+void edgefs_extract(const edgefs_model *model, uint8_t *work, size_t index, const edgefs_track *track,
+                    const edgefs_frame *frame);
+
+size_t edgefs_spectrum_size(size_t points);
+void edgefs_spectrum(const edgefs_recent *recent, double level, float *spectrum);
+float edgefs_band_power(const float *spectrum, size_t points, const edgefs_feature *band);
+
+#endif

@@ -1,0 +1,96 @@
+/* Records go to two areas in turn and the newer whole one counts, so a torn write leaves the one before it. */
+#include "edgefs_slots.h"
+
+typedef char record_has_no_padding[sizeof(edgefs_record) == EDGEFS_RECORD_BYTES ? 1 : -1];
+
+#define RECORD_MAGIC "EFS\1"
+
+static uint32_t checksum(const uint8_t *record)
+{
+    return edgefs_crc32(record + 4, EDGEFS_RECORD_BYTES - 4);
+}
+
+void edgefs_slots_read(edgefs_updater *updater)
+{
+    for (int area = EDGEFS_RECORD_A; area <= EDGEFS_RECORD_B; area++) {
+        const uint8_t *stored = updater->port->areas[area];
+        if (edgefs_u32(stored) == checksum(stored) && !memcmp(stored + 4, RECORD_MAGIC, 4) &&
+            edgefs_u32(stored + offsetof(edgefs_record, generation)) > updater->record.generation)
+            memcpy(&updater->record, stored, EDGEFS_RECORD_BYTES);
+    }
+}
+
+/* The record counts only once it reads back. */
+static bool store(edgefs_updater *updater, edgefs_record *record)
+{
+    const edgefs_port *port = updater->port;
+    int area = EDGEFS_RECORD_A + (int)(++record->generation & 1);
+    memcpy(record->magic, RECORD_MAGIC, 4);
+    record->crc = checksum((const uint8_t *)record);
+    if (!port->erase(port->context, area) ||
+        !port->write(port->context, area, 0, (const uint8_t *)record, sizeof *record) ||
+        memcmp(port->areas[area], record, sizeof *record))
+        return false;
+    updater->record = *record;
+    return true;
+}
+
+static uint8_t run(edgefs_updater *updater, const void *blob, size_t size)
+{
+    const edgefs_port *port = updater->port;
+    if (edgefs_load(&updater->model, blob, size) != EDGEFS_OK)
+        return EDGEFS_NOT_LOADED;
+    edgefs_status status = edgefs_self_test(&updater->model, port->work, port->work_bytes);
+    if (status != EDGEFS_OK)
+        return status == EDGEFS_NO_ROOM ? EDGEFS_TOO_LARGE : EDGEFS_FAILED_SELF_TEST;
+    return port->use_model(port->context, &updater->model) ? EDGEFS_NO_PROBLEM : EDGEFS_NOT_LOADED;
+}
+
+void edgefs_slots_resume(edgefs_updater *updater, bool given_up)
+{
+    const edgefs_port *port = updater->port;
+    while (edgefs_running(updater)->sequence) {
+        int slot = !edgefs_spare_slot(updater);
+        if (!given_up && run(updater, port->areas[slot], port->slot_bytes) == EDGEFS_NO_PROBLEM)
+            return;
+        updater->problem = EDGEFS_FAILED_RUNNING;
+        updater->problem_sequence = edgefs_running(updater)->sequence;
+        memset(&updater->record.slots[slot], 0, sizeof(edgefs_identity));
+        updater->record.running_slot = !slot;
+        edgefs_record record = updater->record;
+        store(updater, &record); /* If the flash fails, the fall-back still holds until the next boot. */
+        given_up = false;
+    }
+    if (run(updater, port->built_in, port->built_in_bytes) != EDGEFS_NO_PROBLEM)
+        port->use_model(port->context, NULL);
+}
+
+bool edgefs_slots_clear(edgefs_updater *updater)
+{
+    int spare = edgefs_spare_slot(updater);
+    /* Chunks are not signed, so the slot must stop being a fall-back before the first is written. */
+    if (updater->record.slots[spare].sequence) {
+        edgefs_record record = updater->record;
+        memset(&record.slots[spare], 0, sizeof(edgefs_identity));
+        if (!store(updater, &record))
+            return false;
+    }
+    return updater->port->erase(updater->port->context, spare);
+}
+
+uint8_t edgefs_slots_switch(edgefs_updater *updater)
+{
+    int spare = edgefs_spare_slot(updater);
+    uint8_t problem = run(updater, updater->port->areas[spare], updater->transfer.size);
+    edgefs_record record = updater->record;
+    record.highest_sequence = updater->transfer.identity.sequence;
+    if (problem == EDGEFS_NO_PROBLEM) {
+        record.slots[spare] = updater->transfer.identity;
+        record.running_slot = (uint32_t)spare;
+    }
+    if (!store(updater, &record) && problem == EDGEFS_NO_PROBLEM)
+        problem = EDGEFS_NOT_STORED;
+    if (problem != EDGEFS_NO_PROBLEM)
+        edgefs_slots_resume(updater, false);
+    return problem;
+}
