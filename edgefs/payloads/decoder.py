@@ -92,6 +92,8 @@ class Decoder:
             self._shortcuts.drop(message.topic)
             return
         keys, time_key = message.flat
+        if shape.verbatim and keys == ("",):  # The shortcut would read a bare identifier as a number.
+            return
         shortcuts = self._shortcuts_on(message.topic) or {}
         if keys not in shortcuts:
             if len(shortcuts) == _MAX_SHORTCUTS:

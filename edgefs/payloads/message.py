@@ -57,6 +57,7 @@ class Message:
     """For a generic message without nesting: its keys, and the one that holds the time."""
     last_shape: Shape | None = None
     _document: Any = None
+    _first_null = True
 
     def __init__(self, context: Context, topic: str, payload: bytes, arrival_us: int, retained: bool) -> None:
         self.context = context
@@ -131,7 +132,8 @@ class Message:
     ) -> None:
         """Plain values by key path. Without a time, they are from `before_us` before the arrival."""
         raw = list(fields.values())
-        if None in raw:
+        if self._first_null and None in raw:
+            self._first_null = False  # Looking for every row of a long message would take quadratic time.
             fields = self._with_children_of_nulls(sender, fields)
             raw = list(fields.values())
         shape = self.last_shape = self.context.channels.shape(self.topic, sender, tuple(fields), units)

@@ -50,7 +50,7 @@ def generic(message: Message) -> None:
     document = message.document
     if type(document) is dict:
         time_keys = message.time_keys(document)
-        if time_keys and type(document[time_keys[0]]) is list:
+        if time_keys and type(document[time_keys[0]]) is list and document[time_keys[0]]:
             return _add_columns(message, sender, document, time_keys[0])
         if len(time_keys) < 2 and _NESTED.isdisjoint(map(type, document.values())):
             message.flat = tuple(document), time_keys[0] if time_keys else None
@@ -72,7 +72,7 @@ def _add_columns(message: Message, sender: Sender, document: dict[str, Any], tim
     columns = {key: value for key, value in document.items() if type(value) is list and len(value) == count}
     for row in zip(*columns.values(), strict=True):
         add_document(message, sender, dict(zip(columns, row, strict=True)))
-    if count and (others := {key: value for key, value in document.items() if key not in columns}):
+    if others := {key: value for key, value in document.items() if key not in columns}:
         add_document(message, sender, others | {time_key: document[time_key][-1]})
 
 

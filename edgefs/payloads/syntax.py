@@ -28,6 +28,7 @@ _json = msgspec.json.Decoder().decode
 _STRING_OR_NOT_FINITE = re.compile(
     rb'("(?:[^"\\]++|\\.)*+"?)|-?(?:nan|inf(?:inity)?)|-?\d++(?:\.\d++)?(?:e[-+]?\d++)?', re.IGNORECASE | re.DOTALL
 )
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f]")
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _SELF_DESCRIBED = b"\xd9\xd9\xf7"
@@ -53,7 +54,7 @@ def parse(payload: bytes, max_depth: int) -> Any:
         text = _json(plain) if plain[:1] == b'"' == plain[-1:] else plain.decode()
     except ValueError:
         return payload
-    return text if "".join(text.split()).isprintable() else payload
+    return payload if _CONTROL.search(text) else text
 
 
 def _parse_json(text: bytes, max_depth: int) -> Any:

@@ -12,6 +12,12 @@ T = 1_741_082_400 * S  # 2025-03-04 10:00:00 UTC
 A = T + 3600 * S + 123
 
 
+def encoded(payload):
+    if isinstance(payload, bytes):
+        return payload
+    return (payload if isinstance(payload, str) else json.dumps(payload)).encode()
+
+
 class Feed:
     """A decoder under test. Calling it gives a message's readings, with None for missing."""
 
@@ -20,9 +26,7 @@ class Feed:
         self.hints = {}
 
     def __call__(self, topic, payload, at=A, retained=False):
-        if not isinstance(payload, bytes):
-            payload = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
-        self.last = self.decoder.decode(topic, payload, at, retained)
+        self.last = self.decoder.decode(topic, encoded(payload), at, retained)
         self.hints |= self.last.hints or {}
         return [(name, time_us, _none_if_missing(value)) for name, time_us, value in self.last.readings()]
 

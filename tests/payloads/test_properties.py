@@ -1,0 +1,135 @@
+import json
+import math
+import random
+import subprocess
+import sys
+import tracemalloc
+import zlib
+from pathlib import Path
+
+import cbor2
+import pytest
+
+from edgefs.errors import EdgefsError
+from edgefs.payloads import memory
+from tests.payloads.examples import OVEN_DATA
+from tests.payloads.promises import MESSAGES, SETTINGS, TOPICS, check
+from tests.payloads.support import A, Feed, encoded
+from tests.support import ROOT
+
+PLAIN = [None, True, False, 0, -1, 7, 2.5, 1e-320, 1e308, 10**30, math.nan, 1741082400, 1741082400123456789]
+PLAIN += ["", " ", "x", "007", "ON", "nan", "1e5", "/", "é", "x" * 300, "2025-03-04T10:00:00Z", "0001-01-01T00:00:00"]
+ODD = [*PLAIN, -(10**400), [], {}, [[]], [{}], [None] * 20, [[1, 2]] * 20, {"": {}}, {"id": [1]}, {"ts": []}]
+
+
+def altered(document, rng):
+    """The document with one part, at any depth, replaced or removed."""
+    if not isinstance(document, dict | list) or not document or rng.random() < 0.1:
+        return rng.choice(ODD)
+    document = document.copy()
+    key = rng.choice(list(document) if isinstance(document, dict) else range(len(document)))
+    if rng.random() < 0.15:
+        del document[key]
+    else:
+        document[key] = altered(document[key], rng)
+    return document
+
+
+def damaged(payload, rng):
+    start = rng.randrange(len(payload))
+    return payload[:start] + rng.randbytes(rng.randrange(3)) + payload[start + rng.choice([0, 1, 1, 5, 999]) :]
+
+
+@pytest.mark.parametrize("seed", range(len(SETTINGS)))
+def test_altered_messages_never_crash_and_never_vanish(seed):
+    rng = random.Random(seed)
+    decoder = Feed("Europe/Berlin", **SETTINGS[seed]).decoder
+    for _ in range(12_000 if seed < 2 else 1_500):
+        topic, payload = rng.choice(MESSAGES)
+        if isinstance(payload, bytes | str) or rng.random() < 0.1:
+            payload = damaged(encoded(payload), rng)
+        elif rng.random() < 0.9:
+            payload = rng.choice([encoded, encoded, cbor2.dumps])(altered(payload, rng))
+        check(decoder, rng.choice(TOPICS) if rng.random() < 0.2 else topic, payload, rng.random() < 0.1)
+
+
+def test_a_message_reads_the_same_the_first_time_and_the_thousandth():
+    rng = random.Random(0)
+    seasoned = Feed("UTC")
+    for _ in range(4000):
+        keys = rng.choice([["ts", "a", "b"], ["a", "id"], ["a", "time"], ["ts", "time", "a"], [""], None])
+        topic = rng.choice(["t", "t/id"])
+        message = json.dumps({key: rng.choice(PLAIN) for key in keys} if keys else rng.choice(PLAIN))
+        fresh = Feed("UTC")
+        assert seasoned(topic, message) == fresh(topic, message), message
+        assert [row.timed for row in seasoned.last.rows] == [row.timed for row in fresh.last.rows]
+
+
+def test_numbers_come_back_as_they_were_sent():
+    rng = random.Random(0)
+    feed = Feed()
+    for _ in range(2000):
+        value = round(rng.uniform(-1, 1) * 10 ** rng.randrange(-9, 15), rng.randrange(18))
+        time_us = rng.randrange(10**15, A)
+        for stamp in (time_us / 1e6, time_us / 1e3, time_us, time_us * 1000):
+            assert feed("t", {"ts": stamp, "x": value, "y": str(value)}) == [
+                ("t/x", time_us, value),
+                ("t/y", time_us, value),
+            ]
+
+
+@pytest.mark.slow
+def test_memory_stays_bounded_when_every_message_is_new():
+    feed = Feed()
+
+    def flood(numbers):
+        for n in numbers:
+            feed.decoder.decode(f"t/{n}", b'{"ts": 5, "k%d": 1}' % n, A)
+            feed.decoder.decode(f"u/{n}", b'{"k%d": 1}' % n, A)
+            feed.decoder.decode("rtl_433/gw/events", b'{"model": "m", "id": %d, "x": 1}' % n, A)
+            feed.decoder.decode(f"spBv1.0/g/NBIRTH/n{n % 50}", b"\x12\x07\x0a\x05%05d" % n, A)
+        for n in numbers:
+            feed.decoder.decode(f"homeassistant/sensor/s{n}/config", b'{"stat_t": "d/%d"}' % n, A)
+        feed.decoder.decode("t", b"1", A)
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        full, later = flood(range(memory.LIMIT)), flood(range(memory.LIMIT, 2 * memory.LIMIT))
+    finally:
+        tracemalloc.stop()
+    assert later < 1.2 * full
+    assert later < 25e6
+
+
+def test_what_is_remembered_changes_only_with_news():
+    feed = Feed()
+    feed("t", {"x": 1})
+    assert feed.decoder.remembered()
+    feed("t", {"x": 2})
+    assert feed.decoder.remembered() is None
+
+
+def test_version_1_of_what_is_remembered_opens_whole():
+    feed = Feed()
+    feed.decoder.recall(Path(__file__).with_name("remembered-v1.bin").read_bytes())
+    assert feed.values("spBv1.0/site/DDATA/plc1/oven", OVEN_DATA) == {"site/plc1/oven/Temp": -3}
+    assert feed.values("plant/boiler/data", {"flow": 1}) == {"boiler_flow": 1}
+    assert feed.values("ahu3/status", "offline") == {"ahu3/supply_temp": None, "ahu3/filter_alarm": None}
+    assert feed.values("tele/pump1/SENSOR", {"Temperature": 32, "TempUnit": "F"}) == {"pump1/Temperature": 0}
+
+
+@pytest.mark.parametrize(("content", "complaint"), [(zlib.compress(b'{"version": 2}'), "newer"), (b"junk", "damaged")])
+def test_a_newer_or_damaged_memory_is_refused(content, complaint):
+    with pytest.raises(EdgefsError, match=complaint):
+        Feed().decoder.recall(content)
+
+
+@pytest.mark.slow
+def test_fuzzing_finds_no_crash_or_hang(tmp_path):
+    pytest.importorskip("atheris")
+    options = ["-seed=1", "-runs=60000", "-timeout=20", "-max_len=2000", f"-artifact_prefix={tmp_path}/"]
+    command = [sys.executable, "-m", "tests.payloads.fuzz", tmp_path / "corpus", *options]
+    ran = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
+    assert ran.returncode == 0, ran.stdout + ran.stderr[-3000:]
+    assert "Done 60000 runs" in ran.stderr
