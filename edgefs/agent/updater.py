@@ -3,8 +3,8 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -88,7 +88,8 @@ class Updater:
         except MalformedError:
             self._refuse(0, RejectedError(Problem.MALFORMED))
         else:
-            self._attempt(manifest, lambda: self._consider(manifest, offer))
+            with self._reporting(manifest):
+                self._consider(manifest, offer)
 
     def take_parcel(self, parcel: bytes) -> None:
         if parcel:
@@ -104,9 +105,10 @@ class Updater:
         self._refusal = None
         self._slots.fall_back(RejectedError(Problem.RUN, detail))
 
-    def _attempt(self, manifest: Manifest, step: Callable[[], None]) -> None:
+    @contextmanager
+    def _reporting(self, manifest: Manifest) -> Iterator[None]:
         try:
-            step()
+            yield
         except RejectedError as error:
             self._refuse(manifest.sequence, error)
         except OSError as error:
@@ -143,9 +145,9 @@ class Updater:
 
     def _store(self, chunk: Chunk) -> None:
         if transfer := self._transfer:
-            self._attempt(transfer.manifest, lambda: transfer.take(chunk))
-        if transfer := self._transfer:
-            self._attempt(transfer.manifest, lambda: self._finish(transfer))
+            with self._reporting(transfer.manifest):
+                transfer.take(chunk)
+                self._finish(transfer)
 
     def _finish(self, transfer: _Transfer) -> None:
         manifest = transfer.manifest

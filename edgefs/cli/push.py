@@ -79,7 +79,7 @@ def show(pushed: "Pushed", as_json: bool, waited: str | None) -> int:
         notes.append(
             "The daemon carries on; see `edgefs status`."
             if pushed.daemon_runs
-            else "No daemon is running: what the broker does not hold waits for `edgefs daemon` or another push."
+            else "No daemon is running: unless the broker holds its model, a device must wait for `edgefs daemon`."
         )
     if notes:
         sys.stdout.flush()

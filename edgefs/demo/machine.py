@@ -56,7 +56,7 @@ class Machine:
         row["casing"] = 0.5 * row["vibration"] + gauss(0, 0.5)
         row["power"] = 230 * row["current"] + gauss(0, 110)
         self._uptime += 1
-        return {name: round(value, 3) for name, value in row.items()} | {"uptime": self._uptime, "state": state}
+        return {**{name: round(value, 3) for name, value in row.items()}, "uptime": self._uptime, "state": state}
 
     def rows(self, start_us: int, count: int, period_us: int = SECOND) -> Iterator[tuple[int, dict[str, float | str]]]:
         """The next `count` rows, each with its time."""

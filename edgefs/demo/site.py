@@ -23,13 +23,13 @@ class Site:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
-        state, broker, protocol = str(folder / "state"), f"mqtt://127.0.0.1:{self.port}", "3.1.1"
-        self.settings = Settings(state=state, broker=broker, mqtt=MqttSettings(protocol=protocol))
+        state, broker = str(folder / "state"), f"mqtt://127.0.0.1:{self.port}"
+        self.settings = Settings(state=state, broker=broker, mqtt=MqttSettings(protocol="3.1.1"))
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith("EDGEFS_")} | {
             "EDGEFS_CONFIG": os.devnull,
             "EDGEFS_STATE": state,
             "EDGEFS_BROKER": broker,
-            "EDGEFS_MQTT_PROTOCOL": protocol,
+            "EDGEFS_MQTT_PROTOCOL": self.settings.mqtt.protocol,
         }
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 

@@ -47,9 +47,7 @@ class _Answer(msgspec.Struct):
 def tour(site: Site, out: Path | None, say: Say) -> Outcome:
     site.start("compiler", "-c", "import edgefs.scoring; edgefs.scoring.warm()")
     site.start("broker", "-m", "edgefs.demo.broker", str(site.port))
-    say(
-        f"A simulated pump has {len(SENSORS) + 2} sensors. Which of them tell if it is {', '.join(STATES[:-1])} or blocked?"
-    )
+    say(f"A simulated pump has {len(SENSORS) + 2} sensors. Which of them tell if it is normal, worn or blocked?")
     say("Only the pump is simulated: the broker, the daemon and the device's agent are real processes.")
     site.wait(site.broker_listens, "its broker")
     machine, now = Machine(), now_us() // SECOND * SECOND
@@ -76,7 +74,7 @@ def _publish(client: Client, rows: Rows) -> None:
 def _record(site: Site, client: Client, rows: Rows, say: Say) -> None:
     say("\n1. Record     $ edgefs daemon")
     site.start_command("daemon")
-    site.wait(lambda: "Storing" in site.log("daemon"), "its daemon")
+    site.wait(lambda: "Ready" in site.log("daemon"), "its daemon")
     _publish(client, rows)
     store = Store(site.settings.state_dir, site.settings.store)
     site.wait(lambda: store.summary().messages >= len(rows), "the daemon to store the readings")
@@ -100,7 +98,7 @@ def _select(site: Site, say: Say) -> tuple[Path, Result]:
     say(f"   Left out   {_short(leaks)}")
     say(f"   Features   {_short(result.features)}: {len(result.features)} of {result.candidates}")
     say(
-        f"   Evidence   {result.verdict}: {result.holdout.balanced_accuracy:.1%} balanced accuracy on held-out episodes, "
+        f"   Evidence   {result.verdict}: {result.holdout.balanced_accuracy:.1%} balanced accuracy on held-out data, "
         f"{result.all_features.balanced_accuracy:.1%} with every feature"
     )
     return folder, result

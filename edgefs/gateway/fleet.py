@@ -127,11 +127,11 @@ def status(fleet: Fleet, name: str) -> DeviceStatus:
         device.online,
         report.inputs_stale,
         device.changed_us,
-        _detail(device, fleet.rollouts.get(device.rollout or 0)),
+        _detail(name, device, fleet.rollouts.get(device.rollout or 0)),
     )
 
 
-def _detail(device: Device, rollout: Rollout | None) -> str:
+def _detail(name: str, device: Device, rollout: Rollout | None) -> str:
     state, report = device.state, device.report
     if state in ("rejected", "failed"):
         return explain(report.problem, report.detail)
@@ -141,7 +141,7 @@ def _detail(device: Device, rollout: Rollout | None) -> str:
         return "it runs a later offer than this gateway knows of, as after restoring a backup; push to change that"
     if rollout and rollout.stopped:
         return f"the rollout of {rollout.model} was stopped: {rollout.stopped}"
-    if state == "waiting" and rollout and rollout.canaries and rollout.widened_us is None:
+    if state == "waiting" and rollout and rollout.canaries and not rollout.widened_us and name not in rollout.canaries:
         return f"after the canaries ({', '.join(rollout.canaries)})"
     if state in PENDING and not device.online:
         absence = "it is offline" if device.last_report else "it has never reported"

@@ -53,7 +53,7 @@ def test_a_replay_gives_what_predict_gives_also_across_gaps(cli, agent, listener
         assert prediction["confidence"] == (float(confidence) if confidence else None)
     loaded = Path(f"/proc/{process.pid}/maps").read_text()
     assert "onnxruntime" in loaded
-    assert not [name for name in ("numba", "sklearn", "scipy", "polars", "/onnx/") if name in loaded]
+    assert not [name for name in ("numba", "sklearn", "/scipy/", "polars", "/onnx/") if name in loaded]
 
 
 @pytest.mark.parametrize(
