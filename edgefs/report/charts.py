@@ -8,6 +8,7 @@ from edgefs.report.summary import is_priced, number, percent
 from edgefs.result import Result
 
 _MOST_TICKS = 6
+_WIDE_RANGE = 50
 
 
 class Tick(NamedTuple):
@@ -28,6 +29,7 @@ class Point(NamedTuple):
 
 
 class Front(NamedTuple):
+    x_title: str
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     points: list[Point]
@@ -39,6 +41,7 @@ class Curve(NamedTuple):
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     path: str
+    flat: bool
 
 
 class _Axis:
@@ -65,11 +68,17 @@ def front(result: Result) -> Front | None:
     scores = [everything, *(s for p in result.front for s in (p.holdout.balanced_accuracy, *p.holdout.interval))]
     if result.verdict != "proven":
         scores.append(chance)
-    x = _Axis(0, 1.05 * max(point.cost for point in result.front), 1e-9 if is_priced(result) else 1)
+    costs = [point.cost for point in result.front]
+    logarithmic = 0 < _WIDE_RANGE * min(costs) < max(costs)
+    if logarithmic:
+        costs = [math.log10(cost) for cost in costs]
+        x = _Axis(min(costs) - 0.1, max(costs), 1)
+    else:
+        x = _Axis(0, 1.05 * max(costs), 1e-9 if is_priced(result) else 1)
     y = _Axis(min(scores), max(scores), 0.01, upward=True)
     points = [
         Point(
-            x(point.cost),
+            x(costs[place - 1]),
             y(point.holdout.balanced_accuracy),
             y(point.holdout.interval[0]),
             y(point.holdout.interval[1]),
@@ -80,7 +89,8 @@ def front(result: Result) -> Front | None:
         for place, point in enumerate(result.front, 1)
     ]
     return Front(
-        [Tick(x(value), number(value)) for value in x.values],
+        ("Cost" if is_priced(result) else "Sensors") + " (logarithmic)" * logarithmic,
+        [Tick(x(value), number(10**value if logarithmic else value)) for value in x.values],
         [Tick(y(value), percent(round(value, 6), 0)) for value in y.values],
         points,
         y(everything),
@@ -93,10 +103,11 @@ def convergence(result: Result) -> Curve | None:
     costs = list(accumulate(filter(math.isfinite, result.search.history), min))
     if len(costs) < 2:
         return None
-    x, y = _Axis(0, len(costs) - 1, 1), _Axis(costs[-1], costs[0], 0.001, upward=True)
+    x, y = _Axis(0, len(costs) - 1, 1), _Axis(costs[-1] - 0.001, costs[0] + 0.001, 0.001, upward=True)
     steps = [f"H{x(n)}V{y(costs[n])}" for n in range(1, len(costs)) if costs[n] < costs[n - 1]]
     return Curve(
         [Tick(x(value), number(value)) for value in x.values],
         [Tick(y(value), f"{value:.4g}") for value in y.values],
         f"M0 {y(costs[0])}{''.join(steps)}H{x(len(costs) - 1)}",
+        flat=not steps,
     )

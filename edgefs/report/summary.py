@@ -1,10 +1,14 @@
 """The report's figures in words: what is kept, what that saves, and where the model errs."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import NamedTuple
 
 from edgefs.result import Result, Sensor
 from edgefs.units import describe_size
+
+_FEW_LINES = 800
+_HEADLINE_NAME = 32
 
 
 class Saving(NamedTuple):
@@ -24,9 +28,9 @@ class Outcome(NamedTuple):
 
 def percent(share: float, decimals: int = 1) -> str:
     """Never rounded to all or nothing unless it is."""
-    step = 10**-decimals
-    shown = min(max(100 * share, step), 100 - step) if 0 < share < 1 else 100 * share
-    return f"{shown:.{decimals}f}".removesuffix(".0") + "%"
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return f"{min(max(100 * share, 0.1), 99.9):.1f}%"
+    return f"{100 * share:.{decimals}f}%"
 
 
 def number(value: float) -> str:
@@ -38,15 +42,36 @@ def counted(count: int, noun: str) -> str:
 
 
 def sensors(result: Result) -> tuple[list[Sensor], list[Sensor]]:
-    """The kept and the dropped ones, each with the most often chosen first."""
-    ranked = sorted(result.all_sensors, key=lambda sensor: -sensor.chosen)
+    """The kept and the dropped ones, each with the most often chosen and then the dearest first."""
+    ranked = sorted(result.all_sensors, key=lambda sensor: (-sensor.chosen, -sensor.cost))
     kept = set(result.sensors)
     return [sensor for sensor in ranked if sensor.name in kept], [s for s in ranked if s.name not in kept]
+
+
+def first_few(sensors: list[Sensor]) -> list[Sensor]:
+    """As many as fill a few lines."""
+    lengths = accumulate(len(sensor.name) + 4 for sensor in sensors)
+    return sensors[: max(1, sum(length <= _FEW_LINES for length in lengths))]
+
+
+def short_label(result: Result) -> str:
+    return result.label if len(result.label) <= _HEADLINE_NAME else result.label.rstrip("/").rpartition("/")[2]
 
 
 def is_priced(result: Result) -> bool:
     """Whether cost says more than the number of sensors."""
     return any(sensor.cost != 1 for sensor in result.all_sensors)
+
+
+def difference(result: Result) -> str:
+    """What the reduction gains or loses in accuracy."""
+    points = round(100 * result.holdout.balanced_accuracy, 1) - round(100 * result.all_features.balanced_accuracy, 1)
+    return f"{abs(points):.1f} points {'above' if points > 0 else 'below'} using all" if points else "same as using all"
+
+
+def set_aside(result: Result) -> dict[str, str]:
+    """The excluded channels that a reader might miss, which the label and the group are not."""
+    return {channel: reason for channel, reason in result.excluded.items() if reason not in ("label", "group")}
 
 
 def savings(result: Result) -> list[Saving]:

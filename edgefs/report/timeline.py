@@ -64,7 +64,8 @@ def _ends(result: Result, first: _Section, last: _Section) -> tuple[str, str]:
     if result.frame is None:
         return f"row {first.start + 1:,}", f"row {last.end:,}"
     if first.recording != last.recording:
-        return result.data.recordings[first.recording], result.data.recordings[last.recording]
+        kind, names = "group " if result.data.groups else "", result.data.recordings
+        return kind + names[first.recording], kind + names[last.recording]
     return moment(first.start), moment(last.end) + " UTC"
 
 
