@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from edgefs.errors import InputError, listing
-from edgefs.files import merge, source, values
+from edgefs.files import merge, repeats, source, values
 from edgefs.files.cells import read_text
 from edgefs.files.clock import Clock, find_clock, holds_dates, named_like_clock
 from edgefs.files.dates import AmbiguousDates
@@ -61,11 +61,13 @@ def _timed(files: list[_File]) -> Timed:
     if files[0].relative:
         runs: dict[str, list[Rows]] = {}
         for file in files:
-            pieces = [file.parts] if file.parts[0].long else [[run] for run in merge.restarts(file.parts[0])]
+            pieces = [file.parts] if file.parts[0].long else [[run] for run in repeats.restarts(file.parts[0])]
             for number, parts in enumerate(pieces, 1):
-                runs[names[file.name] + f"-{number}" * (len(pieces) > 1)] = [part.in_order() for part in parts]
+                runs[names[file.name] + f"-{number}" * (len(pieces) > 1)] = [
+                    repeats.spread(part.in_order()) for part in parts
+                ]
         return Timed(list(runs.values()), list(runs), relative=True)
-    each = [[part.in_order() for part in file.parts] for file in files]
+    each = [[repeats.spread(part.in_order()) for part in file.parts] for file in files]
     parts = [part for parts in each for part in parts]
     if len(files) > 1 and merge.are_rivals(parts):
         log.info("The files give different values for the same time, so each is a recording of its own.")
@@ -105,7 +107,9 @@ class _Reader:
         unified = self._names.unify(names)
         texts = self._texts(unified.values())
         long = _long_columns(names) or ()
-        return {name for name in names if unified[name] in texts} | set(long if self._text_columns else long[:1])
+        packed_dates = [name for name in names if name.lower() in ("date", "datum")]
+        kept = long if self._text_columns else long[:1]
+        return {*(name for name in names if unified[name] in texts), *kept, *packed_dates}
 
     def _check_spelling(self, parts: list[Rows]) -> None:
         names = {name for part in parts for name in part.columns}

@@ -32,6 +32,7 @@ _CLOCK_NAME = re.compile(
     rf"( ?(in )?({_ANY_UNIT}|utc|unix|epoch|local))*"
     r"|(seconds|millis|milliseconds|micros|ms)( elapsed)?|last changed|(created|recorded|received|measured) at"
 )
+_CLOCK_ENDING = re.compile(rf".+ (time|time ?stamp|ts)( ({_ANY_UNIT}))?")
 _WEAK_NAMES = ("t", "ts", "ms", "seconds", "epoch", "elapsed")
 _EPOCH_US = (3e8 * SECOND, 4.2e9 * SECOND)  # 1979 to 2103
 _LIMIT_US = (-2.2e9 * SECOND, 2.5e11 * SECOND)  # 1900 to the last years with four digits
@@ -88,7 +89,7 @@ def find_clock(sheet: Sheet, options: FileOptions, needed: bool, taken: Collecti
             if isinstance(error, dates.AmbiguousDates) or certain or (named and _seems_broken(sheet, column, options)):
                 raise
             continue
-        if certain or (needed and _plain(names[0]) not in _WEAK_NAMES) or _runs_like_clock(clock, named):
+        if certain or (needed and named and _plain(names[0]) not in _WEAK_NAMES) or _runs_like_clock(clock, named):
             return clock
     return None
 
@@ -100,7 +101,8 @@ def _candidates(sheet: Sheet, taken: Collection[str]) -> Iterator[list[str]]:
     dated = [name for name in free if holds_dates(sheet.columns[name])]
     dated.sort(key=lambda name: (name not in named, ":" not in _first(sheet.columns[name])))
     whole = [name for name in dated if len(_with_partner(sheet, name)) > 1 or ":" in _first(sheet.columns[name])]
-    for name in dict.fromkeys([*(name for name in whole if name in named), *named, *dated]):
+    timers = [name for name in free if _CLOCK_ENDING.fullmatch(_plain(name))]
+    for name in dict.fromkeys([*(name for name in whole if name in named), *named, *dated, *timers]):
         yield _with_partner(sheet, name)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from edgefs.errors import InputError
 from edgefs.files.cells import PADDING
 from edgefs.files.options import FileOptions
+from edgefs.files.rows import runs_backwards
 from edgefs.files.sheet import Sheet
 from edgefs.units import DAY, HOUR, MINUTE, SECOND
 
@@ -136,7 +137,7 @@ def _likely_order(readings: dict[str, NDArray[np.int64]]) -> str | None:
 
 def from_zone(sheet: Sheet, local: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int64]:
     """Times read off a wall clock. The order of the rows tells apart the two passes through an autumn hour."""
-    if local[0] > local[-1]:
+    if runs_backwards(local):
         return from_zone(sheet, local[::-1], zone)[::-1]
     wall = pl.Series(local).cast(pl.Datetime("us"))
     early = wall.dt.replace_time_zone(str(zone), ambiguous="earliest", non_existent="null").to_physical()

@@ -86,7 +86,7 @@ def find_layout(name: str, lines: list[str], separator: str, width: int, header_
     names, units = _names([[_name(cell) for cell in rows[number]] for number in headings])
     if len(names) == width - 1 and all(len(row) >= width for row in sample[:3]):
         # R leaves out the name of its column of row names; other writers end each row with a separator.
-        names = ["", *names] if any(row[-1].strip() for row in sample) else [*names, ""]
+        names = ["", *names] if not names[-1] or any(row[-1].strip() for row in sample) else [*names, ""]
     return Layout(separator, names, units, first - 1, sample)
 
 
@@ -105,7 +105,7 @@ def _kind(cell: str) -> str | None:
 
 
 def _heading_lines(rows: dict[int, list[str]], width: int) -> list[int]:
-    """The lines that have words where the rows below have numbers or times. None if the file has no header."""
+    """The lines that have words where the rows below have numbers or times. Empty if there is no header."""
     probed = sorted({*range(min(width, _PROBED_COLUMNS)), width - 1})
     kinds = {
         number: [_kind(row[column]) if column < len(row) else None for column in probed]

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgefs.errors import InputError
-from edgefs.files.rows import Rows, filled, is_sparse, recording, split_indices
+from edgefs.files.repeats import device_column
+from edgefs.files.rows import Rows, is_sparse, recording, split_indices, value_keys
 from edgefs.names import matching, resolve
-from edgefs.readings import Recording, Series, format_value
+from edgefs.readings import Recording, Series
 
 
 class Interval(NamedTuple):
@@ -98,41 +99,18 @@ def short_names(files: Sequence[str]) -> dict[str, str]:
     return {file: file for file in files}
 
 
-def _keys(series: Series) -> tuple[list[str], NDArray[np.intp]]:
-    """The different values as text, and each reading's index among them; -1 where it is missing."""
-    numeric = ~np.isnan(series.values)
-    numbers, inverse = np.unique(series.values[numeric], return_inverse=True)
-    keys = np.full(len(series), -1, np.intp) if series.codes is None else series.codes.astype(np.intp)
-    keys[numeric] = inverse + len(series.words)
-    return [*series.words, *map(format_value, numbers)], keys
-
-
 def _split(parts: list[Rows], name: str) -> Iterator[tuple[str, Rows]]:
     having = [replace(part, columns={name: part.columns[name]}) for part in parts if name in part.columns]
     if not having:
         return
     held = recording(having)[name]
-    held_values, held_keys = _keys(held)
+    held_values, held_keys = value_keys(held)
     for part in parts:
         if name in part.columns:
-            values, keys = _keys(part.columns[name])
+            values, keys = value_keys(part.columns[name])
             if is_sparse(keys >= 0):
                 keys = keys[np.maximum.accumulate(np.where(keys >= 0, np.arange(len(keys)), 0))]
         else:
             values, keys = held_values, np.append(-1, held_keys)[np.searchsorted(held.times_us, part.times_us, "right")]
         rest = replace(part, columns={other: column for other, column in part.columns.items() if other != name})
         yield from ((values[key], rest[rows]) for key, rows in split_indices(keys).items() if key >= 0 and rest.columns)
-
-
-def device_column(part: Rows) -> str | None:
-    moment = np.cumsum(np.diff(part.times_us, prepend=part.times_us[0]) != 0)
-    at_once = np.bincount(moment)
-    if 2 * np.count_nonzero(at_once == 1) >= len(moment):
-        return None
-    for name, column in sorted(part.columns.items(), key=lambda item: item[1].codes is None):
-        if filled(column).all() and not np.any(np.nan_to_num(column.values) % 1):
-            values, keys = _keys(column)
-            few = 1 < len(values) <= min(2 * at_once.max(), len(moment) / 2)
-            if few and len(np.unique(moment * len(values) + keys)) >= 0.99 * len(moment):
-                return name
-    return None

@@ -58,18 +58,6 @@ def stack(tables: Sequence[Rows]) -> Table:
     return Table(columns, sources, [table.file for table in tables])
 
 
-def restarts(part: Rows) -> list[Rows]:
-    """The runs of a relative clock that starts again within the file, as it does with each trial or power cycle."""
-    times = part.times_us
-    steps = np.diff(times)
-    direction = 1 if np.count_nonzero(steps > 0) >= np.count_nonzero(steps < 0) else -1
-    moves = np.abs(steps[steps * direction > 0])
-    back = np.flatnonzero(steps * direction < -5 * np.median(moves)) + 1 if len(moves) else []
-    if len(back) > len(times) / 10:
-        return [part]
-    return [part[start:end] for start, end in zip([0, *back], [*back, len(times)], strict=True)]
-
-
 def are_rivals(parts: Sequence[Rows]) -> bool:
     """Whether two files give different values for mostly the same time, as those of two machines do."""
     last: dict[str, Rows] = {}

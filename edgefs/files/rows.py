@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from edgefs.readings import Recording, Series
+from edgefs.readings import Recording, Series, format_value
 
 
 def filled(series: Series) -> NDArray[np.bool_]:
@@ -20,6 +20,11 @@ def is_sparse(cells: NDArray[np.bool_]) -> bool:
         return False
     around = np.pad(cells, 1)
     return 2 * np.count_nonzero(cells & ~around[:-2] & ~around[2:]) > np.count_nonzero(cells)
+
+
+def runs_backwards(times_us: NDArray[np.int64]) -> bool:
+    """Whether the newest row comes first."""
+    return bool(np.sign(np.diff(times_us)).sum() < 0)
 
 
 @dataclass(frozen=True)
@@ -43,12 +48,14 @@ class Rows:
         }
         return replace(self, times_us=times, columns=columns)
 
+    def at(self, times_us: NDArray[np.int64]) -> "Rows":
+        columns = {name: replace(column, times_us=times_us) for name, column in self.columns.items()}
+        return replace(self, times_us=times_us, columns=columns)
+
     def in_order(self) -> "Rows":
-        steps = np.diff(self.times_us)
-        if np.all(steps >= 0):
+        if np.all(self.times_us[1:] >= self.times_us[:-1]):
             return self
-        newest_first = np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0) and not self.long
-        rows = np.arange(len(self.times_us))[:: -1 if newest_first else 1]
+        rows = np.arange(len(self.times_us))[:: -1 if runs_backwards(self.times_us) else 1]
         return self[rows[np.argsort(self.times_us[rows], kind="stable")]]
 
     def read_cells(self, name: str) -> NDArray[np.bool_] | None:
@@ -82,3 +89,12 @@ def split_indices(keys: NDArray[np.int32] | NDArray[np.intp]) -> dict[int, NDArr
     """The rows of each key, in their order."""
     order = np.argsort(keys, kind="stable")
     return {int(keys[rows[0]]): rows for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)}
+
+
+def value_keys(series: Series) -> tuple[list[str], NDArray[np.intp]]:
+    """The different values as text, and each reading's index among them; -1 where it is missing."""
+    numeric = ~np.isnan(series.values)
+    numbers, inverse = np.unique(series.values[numeric], return_inverse=True)
+    keys = np.full(len(series), -1, np.intp) if series.codes is None else series.codes.astype(np.intp)
+    keys[numeric] = inverse + len(series.words)
+    return [*series.words, *map(format_value, numbers)], keys

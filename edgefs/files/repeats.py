@@ -1,0 +1,60 @@
+"""Why times repeat in a file: a clock that restarts, several devices, or a clock coarser than the rows."""
+
+import logging
+
+import numpy as np
+
+from edgefs.files.rows import Rows, filled, runs_backwards, same, value_keys
+from edgefs.units import MINUTE, SECOND, describe_duration
+
+log = logging.getLogger(__name__)
+
+_FEWEST_TICKS = 5
+
+
+def restarts(part: Rows) -> list[Rows]:
+    """The runs of a relative clock that starts again within the file, as it does with each trial or power cycle."""
+    times = part.times_us
+    steps = np.diff(times) * (-1 if runs_backwards(times) else 1)
+    if steps.min(initial=0) == 0:
+        return [part]
+    back = np.flatnonzero(steps < -5 * np.median(steps[steps > 0])) + 1
+    if len(back) > len(times) / 10:
+        return [part]
+    return [part[start:end] for start, end in zip([0, *back], [*back, len(times)], strict=True)]
+
+
+def _mostly_tied(part: Rows) -> bool:
+    return 3 * np.count_nonzero(part.times_us[1:] == part.times_us[:-1]) > len(part.times_us)
+
+
+def device_column(part: Rows) -> str | None:
+    """The column with about as many values as there are rows at one time, and another value in each of them."""
+    if not _mostly_tied(part):
+        return None
+    moment = np.cumsum(np.diff(part.times_us, prepend=part.times_us[0]) != 0)
+    at_once = np.bincount(moment)
+    for name, column in sorted(part.columns.items(), key=lambda item: item[1].codes is None):
+        if filled(column).all() and not np.any(np.nan_to_num(column.values) % 1):
+            values, keys = value_keys(column)
+            few = 1 < len(values) <= min(2 * at_once.max(), len(moment) / 2)
+            if few and len(np.unique(moment * len(values) + keys)) >= 0.99 * len(moment):
+                return name
+    return None
+
+
+def spread(part: Rows) -> Rows:
+    """Where a logger writes several rows within each second or minute of its clock, space them evenly over it."""
+    if part.long or not _mostly_tied(part):
+        return part
+    ticks, firsts, counts = np.unique(part.times_us, return_index=True, return_counts=True)
+    tick = int(np.median(np.diff(ticks))) if len(ticks) >= _FEWEST_TICKS else 0
+    if tick not in (SECOND, MINUTE) or np.any(ticks % tick) or device_column(part):
+        return part
+    tied = np.diff(part.times_us) == 0
+    changing = [column for column in part.columns.values() if same(column[1:], column[:-1])[tied].mean() < 0.7]
+    if not changing or any(column.words for column in changing):  # Copies of a row, or rows about different things.
+        return part
+    log.info("%s: rows that share a time are spread evenly over its %s.", part.file, describe_duration(tick))
+    places = np.arange(len(part.times_us)) - np.repeat(firsts, counts)
+    return part.at(part.times_us + places * tick // np.repeat(counts, counts))

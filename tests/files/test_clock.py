@@ -1,0 +1,181 @@
+import logging
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from edgefs.errors import InputError
+from edgefs.files import FileOptions, Table, load_intervals, load_timed
+from edgefs.units import DAY, HOUR, MINUTE, SECOND
+from tests.files.support import column, read, times, us, values, write
+
+BERLIN = ZoneInfo("Europe/Berlin")
+MOMENT = us("2024-03-25T14:30:05")
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        "2024-03-25T14:30:05Z",
+        "2024-03-25 14:30:05",
+        "2024-03-25 14:30:05,000",
+        "2024-03-25T14:30:05.000000000Z",
+        "2024-03-25T20:00:05+05:30",
+        "2024-03-25 15:30:05 +0100",
+        "2024-03-25 15:30:05+01",
+        "2024-03-25 14:30:05 UTC",
+        "2024/3/25 14:30:05",
+        "2024-03-25_14-30-05",
+        "20240325T143005Z",
+        "20240325143005",
+        "25.03.2024 14:30:05",
+        "25/03/24 14:30:05",
+        "3/25/2024 2:30:05 PM",
+        "25-Mar-2024 14:30:05",
+        "March 25, 2024 14:30:05",
+        "Mon, 25 Mar 2024 14:30:05 GMT",
+        "1711377005",
+        "1711377005000",
+        "1711377005000000",
+        "1711377005000000000",
+    ],
+)
+def test_each_spelling_of_a_time_is_the_same_instant(tmp_path, spelled):
+    assert times(read(tmp_path, column("timestamp", [spelled]))) == [MOMENT]
+
+
+@pytest.mark.parametrize("spelled", ["2024-03-25T14:30:05.000001Z", "1711377005.000001", "1711377005000001000"])
+def test_microseconds_are_kept(tmp_path, spelled):
+    assert times(read(tmp_path, column("ts", [spelled]))) == [MOMENT + 1]
+
+
+def test_spellings_may_change_within_a_file(tmp_path):
+    spelled = ["2024-03-25", "2024-03-25 00:01", "2024-03-25T00:02:00.5Z"]
+    start = us("2024-03-25T00:00")
+    assert times(read(tmp_path, column("time", spelled))) == [start, start + MINUTE, start + 120_500_000]
+
+
+@pytest.mark.parametrize("date", ["25.03.2024", "20240325"])
+def test_separate_date_and_time_columns_are_one_clock(tmp_path, date):
+    loaded = read(tmp_path, f"Time,x,Date\n14:30:05,1,{date}\n")
+    assert (times(loaded), values(loaded)) == ([MOMENT], {"x": [1]})
+
+
+def test_an_open_date_order_is_asked_for(tmp_path):
+    content = column("time", ["01/02/2024 10:00", "01/02/2024 10:01"])
+    with pytest.raises(InputError, match="--date-order dmy"):
+        read(tmp_path, content)
+    assert times(read(tmp_path, content, date_order="dmy"))[0] == us("2024-02-01T10:00")
+    assert times(read(tmp_path, content, date_order="mdy"))[0] == us("2024-01-02T10:00")
+
+
+def test_midnight_or_another_file_settles_the_date_order(tmp_path):
+    assert times(read(tmp_path, column("time", ["01/02/2024 23:59", "02/02/2024 00:00"])))[0] == us("2024-02-01T23:59")
+    files = column("time", ["01/02/2024 10:00"]), column("time", ["01/13/2024 10:00"])
+    assert times(read(tmp_path, *files)) == [us("2024-01-02T10:00"), us("2024-01-13T10:00")]
+
+
+def test_a_zone_applies_only_to_times_without_one(tmp_path):
+    content = column("time", ["2024-03-25 15:30:05", "2024-03-25T14:30:06Z"])
+    assert times(read(tmp_path, content, zone=BERLIN)) == [MOMENT, MOMENT + SECOND]
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_the_repeated_autumn_hour_stays_in_order(tmp_path, direction):
+    wall = [f"2024-10-27 {clock}" for clock in ("01:30", "02:00", "02:30", "02:00", "02:30", "03:00")]
+    loaded = read(tmp_path, column("time", wall[::direction]), zone=BERLIN)
+    assert times(loaded) == [us("2024-10-26T23:30") + step * HOUR // 2 for step in range(6)]
+    assert values(loaded)["x"] == list(range(6))[::direction]
+
+
+def test_a_time_in_the_skipped_spring_hour_is_refused(tmp_path):
+    with pytest.raises(InputError, match="never happened"):
+        read(tmp_path, column("time", ["2024-03-31 02:30"]), zone=BERLIN)
+
+
+@pytest.mark.parametrize("bad", ["", "2024-02-30 10:00:00", "soon"])
+def test_a_bad_time_is_refused_with_its_line(tmp_path, bad):
+    with pytest.raises(InputError, match="line 3"):
+        read(tmp_path, column("time", ["2024-02-28 10:00:00", bad, "2024-02-28 10:00:02"]))
+
+
+def test_spreadsheet_dates(tmp_path):
+    serials = ["45376.6042245370", "45376.6042361111"]
+    assert times(read(tmp_path, column("Date", serials))) == [MOMENT, MOMENT + SECOND]
+    with pytest.raises(InputError, match="--time-unit excel"):
+        read(tmp_path, column("time", serials))
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers", "step_us"),
+    [
+        ("time", [0, 0.02, 0.04], 20_000),
+        ("time", [0, 1, 2], SECOND),
+        ("time", [0, 16, 31, 47], 16_000),
+        ("time", [0, 60, 120], MINUTE),
+        ("time", [0, 1000, 2000], SECOND),
+        ("Time (min)", [0, 5, 10], 5 * MINUTE),
+        ("timeMs", [0, 1, 2], 1000),
+        ("host_time_us", [0, 50, 100], 50),
+        ("time", ["23:59:59", "00:00:00", "00:00:01"], SECOND),
+        ("time", ["59:59.9", "00:00.0", "00:00.1"], 100_000),
+    ],
+)
+def test_relative_times_get_their_unit(tmp_path, name, numbers, step_us):
+    loaded = read(tmp_path, column(name, numbers))
+    assert loaded.relative
+    assert np.diff(times(loaded))[0] == step_us
+
+
+def test_an_inferred_unit_is_printed_and_can_be_overruled(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    assert times(read(tmp_path, column("time", [0, 10, 20]))) == [0, 10_000, 20_000]
+    assert "read as ms" in caplog.text
+    assert times(read(tmp_path, column("time", [0, 10, 20]), time_unit="s"))[1] == 10 * SECOND
+
+
+@pytest.mark.parametrize("kind", ["durations", "sorted follow-up days", "sorted durations", "meals", "birthdays"])
+def test_a_column_that_is_only_called_time_is_no_clock(tmp_path, kind):
+    rng = np.random.default_rng(0)
+    cells = {
+        "durations": rng.exponential(30, 200).round(2),
+        "sorted follow-up days": np.sort(rng.integers(4, 285, 299)),
+        "sorted durations": np.sort(rng.exponential(30, 200)).round(4),
+        "meals": rng.choice(["Lunch", "Dinner"], 200),
+        "birthdays": np.datetime64("1960-01-01") + rng.integers(0, 15_000, 200),
+    }[kind]
+    loaded = read(tmp_path, column("time", cells))
+    assert isinstance(loaded, Table)
+    assert list(loaded.columns) == (["x"] if kind == "birthdays" else ["time", "x"])
+
+
+def test_the_clock_can_be_named_or_switched_off(tmp_path):
+    assert times(read(tmp_path, column("tick", [0, 1, 2]), time="TICK")) == [0, SECOND, 2 * SECOND]
+    assert values(read(tmp_path, column("time", ["2024-03-25 10:00"]), timeless=True)) == {"x": [0]}
+    with pytest.raises(InputError, match="Name it with --time"):
+        load_timed(write(tmp_path, column("tick", [0, 1, 2])), FileOptions())
+
+
+def test_rows_within_one_tick_of_a_coarse_clock_are_spread_over_it(tmp_path):
+    loaded = read(tmp_path, column("time", [1711377005 + row // 4 for row in range(40)]))
+    assert times(loaded) == [MOMENT + row * SECOND // 4 for row in range(40)]
+
+
+def test_intervals_share_one_date_order(tmp_path):
+    [path] = write(tmp_path, "Start time;End time;Activity\n12/03/2024 08:00;13/03/2024 08:00;off\n")
+    start = us("2024-03-12T07:00")
+    assert load_intervals(path, FileOptions(zone=BERLIN)) == [(start, start + DAY, "off")]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("start,end,label\n2024-03-02,2024-03-01,a\n", "line 2: the end is not after"),
+        ("start,end,label\n2024-03-01,2024-03-02,\n", "line 2: the label is blank"),
+        ("start,end,label\n10:00,11:00,a\n", "has no date"),
+        ("start,label\n2024-03-01,a\n", "needs the columns start, end and label"),
+    ],
+)
+def test_bad_intervals_are_refused(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        load_intervals(*write(tmp_path, content), FileOptions())
