@@ -1,0 +1,1 @@
+"""`edgefs bench`: compiling ahead of time, and measuring this machine."""

@@ -1,0 +1,128 @@
+"""Run optimizers on the same data, splits, seeds and budget, and test which of them differ.
+
+  edgefs compare --input sonar.csv wine.csv --label label
+  edgefs compare --input history.csv --label activity --optimizer qcham qcham:anchor=true random
+
+Each file is a data set of its own, unless --merge is given. The figures and plots are also written to a folder.
+"""
+
+import argparse
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from edgefs.cli import file_options, select
+from edgefs.cli.output import print_json
+from edgefs.disk import write_atomic
+from edgefs.errors import InputError, listing
+from edgefs.settings import Settings
+
+if TYPE_CHECKING:
+    from edgefs.compare import Dataset, Plan
+
+log = logging.getLogger(__name__)
+
+_PLAN_OPTIONS = ("seeds", "first_seed", "population", "iterations", "rho", "model", "max_features", "refine")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("data sets").add_argument
+    add("--input", metavar="FILE", action="extend", nargs="+", required=True, help="CSV, TSV or Parquet files")
+    add("--merge", action="store_true", help="read all the files as one data set, as `select` does")
+    add("--shuffle", action="store_true", help="split a table at random, even if neighbouring rows are alike")
+    select.add_framing(parser)
+
+    group = parser.add_argument_group("the comparison")
+    add = group.add_argument
+    many = {"action": "extend", "nargs": "+", "default": []}
+    add("--optimizer", "--optimizers", dest="specs", metavar="NAME[:PARAM=VALUE]", help="(default: all twelve)", **many)
+    add("--param", metavar="NAME=VALUE", help="a parameter for every optimizer that has it", **many)
+    add(
+        "--against", metavar="NAME", help="the one that the others are tested against (default: random, else the first)"
+    )
+    add("--seeds", metavar="N", type=int, help="runs of each optimizer on each data set (default: 10)")
+    add("--seed", dest="first_seed", metavar="N", type=int, help="the first seed (default: 0)")
+    add("--population", metavar="N", type=int, help="agents in every swarm (default: 20)")
+    add("--iterations", metavar="N", type=int, help="steps of every swarm (default: 30)")
+    add("--rho", metavar="SHARE", type=float, help="the weight of error against size in the fitness (default: 0.9)")
+    add("--model", metavar="KIND", help="knn (default), bayes or tree; other kinds are much slower")
+    add("--max-features", metavar="N", type=int, help="keep at most this many features")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--as-published", dest="refine", action="store_false", default=None, help="the papers' steps alone (default)")
+    add("--refine", action="store_true", default=None, help="each optimizer inside the refined search of `select`")
+
+    add = parser.add_argument_group("running and output").add_argument
+    add("--jobs", metavar="N", type=int, help="processes (default: one for each core); never changes the result")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which is sent the data")
+    add("--out", metavar="DIR", type=Path, help="for compare.json and the plots (default: in the state folder)")
+    file_options.add_arguments(parser)
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    from edgefs.cli.standings import print_comparison
+    from edgefs.compare import compare, plots
+
+    plan = _plan(args)
+    if args.jobs is not None and args.jobs < 1 and args.jobs != -1:
+        raise InputError(f"--jobs takes a count of at least 1, not {args.jobs}.")
+    paths = list(dict.fromkeys(args.input))
+    datasets = [_dataset(files, args, settings) for files in ([paths] if args.merge else [[path] for path in paths])]
+    out = args.out or settings.state_dir / "comparisons" / time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {out}: {error.strerror}. Name another with --out.") from None
+
+    comparison = compare(datasets, plan, args.jobs or -1, args.scheduler, _report_progress)
+    if args.json:
+        print_json(comparison)
+    else:
+        print_comparison(comparison)
+    write_atomic(out / "compare.json", msgspec.json.encode(comparison))
+    plots.draw(comparison, out)
+    log.info("Wrote compare.json, convergence.png and pareto.png to %s.", out)
+
+
+def _plan(args: argparse.Namespace) -> "Plan":
+    from edgefs.compare import Plan, read_entrants
+
+    if args.refine and args.rho is not None:
+        raise InputError("--rho is part of the published fitness; leave out either it or --refine.")
+    entrants = read_entrants(args.specs, args.param)
+    names = [entrant.name for entrant in entrants]
+    reference = (args.against or ("random" if "random" in names else names[0])).lower()
+    given = {name: getattr(args, name) for name in _PLAN_OPTIONS if getattr(args, name) is not None}
+    return Plan(entrants=entrants, reference=reference, **given)
+
+
+def _dataset(paths: list[str], args: argparse.Namespace, settings: Settings) -> "Dataset":
+    import numpy as np
+
+    from edgefs import training
+    from edgefs.compare import Dataset
+
+    options = select.read_options(args)
+    try:
+        found = training.examples(training.from_files(paths, file_options.read(args, settings), options), options)
+    except InputError as error:
+        if paths[0] in str(error) or args.merge:
+            raise
+        raise InputError(f"{paths[0]}: {error}") from None
+    names = [Path(path).name for path in paths]
+    ambiguous = len({Path(path).name for path in args.input}) < len(set(args.input))
+    name = listing(paths if ambiguous else names, 2)
+    if args.shuffle and (found.recipe.frame_us or found.layout.grouped):
+        raise InputError(
+            f"{name} has times or groups, so shuffled rows would flatter every score. Leave out --shuffle."
+        )
+    layout = replace(found.layout, episodes=np.arange(len(found.X)), unit="row") if args.shuffle else found.layout
+    return Dataset(name, found.X, list(found.recipe.names), layout)
+
+
+def _report_progress(done: int, total: int) -> None:
+    if done == 1 or done * 5 // total > (done - 1) * 5 // total:
+        log.info("%s of %s runs done.", f"{done:,}", f"{total:,}")

@@ -1,0 +1,170 @@
+import json
+import socket
+
+import numpy as np
+import pytest
+
+from edgefs.compare import Dataset
+from edgefs.evidence.layout import Layout
+
+QUICK = ("--label", "label", "--optimizer", "ga,bmoco", "--seeds", 2, "--iterations", 4)
+
+
+def write_table(path, X, y):
+    header = ",".join([*(f"f{j}" for j in range(X.shape[1])), "label"])
+    np.savetxt(path, np.column_stack((X, y)), "%.10g", ",", header=header, comments="")
+    return path
+
+
+@pytest.fixture
+def table(tmp_path):
+    X = np.random.default_rng(0).random((200, 30))
+    return write_table(tmp_path / "planted $x^$.csv", X, X[:, 3] + X[:, 7] > 1)
+
+
+@pytest.fixture
+def recording(tmp_path):
+    """Random walks, and a label that changes every two minutes and has nothing to do with them."""
+    rng = np.random.default_rng(1)
+    seconds = np.arange(4800)
+    X = np.column_stack((1_700_000_000 + seconds, rng.standard_normal((len(seconds), 6)).cumsum(axis=0).round(3)))
+    path = write_table(tmp_path / "walks.csv", X, seconds // 120 % 2)
+    path.write_text(path.read_text().replace("f0", "time", 1))
+    return path
+
+
+def compared(cli, *args):
+    ran = cli("compare", "--jobs", 1, "--json", *args)
+    assert ran.status == 0, ran.err
+    return json.loads(ran.out)
+
+
+def without_times(comparison):
+    return [run | {"cpu_s": 0} for dataset in comparison["datasets"] for run in dataset["runs"]]
+
+
+def test_optimizer_that_finds_the_planted_features_wins_on_held_out_rows(cli, table, tmp_path):
+    result = compared(cli, "--input", table, "--label", "label", "--optimizer", "bchimp1:step=xor", "bmoco", "random")
+    (dataset,) = result["datasets"]
+    for measure in ("fitness", "recall", "igd"):
+        assert dataset["rankings"][measure]["wilcoxon"]["bchimp1:step=xor"]["outcome"] == "win"
+        assert dataset["rankings"][measure]["friedman_p"] < 0.01
+    winner = dataset["optimizers"]["bchimp1:step=xor"]
+    assert winner["held_out"]["accuracy"] > 0.85 > dataset["all_features"]["accuracy"]
+    assert winner["fitness"]["best"] < winner["fitness"]["mean"] < winner["fitness"]["worst"]
+    assert all({3, 7} <= set(run["columns"]) for run in dataset["runs"][::3])
+    assert all(run["history"][-1] == pytest.approx(run["fitness"]) for run in dataset["runs"])
+
+
+def test_noise_looks_good_to_the_search_and_scores_at_chance_when_held_out(cli, tmp_path):
+    rng = np.random.default_rng(2)
+    noise = write_table(tmp_path / "noise.csv", rng.random((80, 150)), rng.permutation(80) % 2)
+    result = compared(cli, "--input", noise, "--label", "label", "--optimizer", "gwo", "--rho", 1, "--seeds", 20)
+    standing = result["datasets"][0]["optimizers"]["gwo"]
+    assert 1 - standing["fitness"]["mean"] > 0.75
+    assert standing["held_out"]["recall"] < 0.62
+
+
+def test_recording_is_split_in_time_so_that_random_walks_score_at_chance(cli, recording):
+    (dataset,) = compared(cli, "--input", recording, "--frame", "10s", *QUICK, "--seeds", 4)["datasets"]
+    assert "episodes" in dataset["holdout"]
+    assert max(standing["held_out"]["recall"] for standing in dataset["optimizers"].values()) < 0.65
+    assert "Leave out --shuffle" in cli("compare", "--input", recording, *QUICK, "--shuffle").err
+
+
+@pytest.mark.parametrize("unit", ["row", "episode"])
+def test_search_never_gets_a_held_out_row_or_episode(unit):
+    rows = np.arange(240)
+    y, episodes = rows // 10 % 3, rows if unit == "row" else rows // 10
+    dataset = Dataset("", np.zeros((240, 1), np.float32), ["f"], Layout(y, rows, 0 * y, 0 * y, episodes, 1, unit))
+    parts = [dataset.divide(seed) for seed in range(8)]
+    for part in parts:
+        assert not set(episodes[part.train]) & set(episodes[part.test])
+        assert np.bincount(y[part.test]).tolist() == [20, 20, 20]
+    assert (
+        len({frozenset(part.test) for part in parts}) == len({part.number for part in parts}) == 4 + 4 * (unit == "row")
+    )
+
+
+def test_table_sorted_into_blocks_is_shuffled_only_when_asked(cli, tmp_path):
+    rng = np.random.default_rng(3)
+    drifting = write_table(tmp_path / "log.csv", rng.standard_normal((400, 5)).cumsum(axis=0), np.arange(400) // 20 % 2)
+    blocked, shuffled = (
+        compared(cli, "--input", drifting, *QUICK, *more)["datasets"][0] for more in ([], ["--shuffle"])
+    )
+    assert blocked["all_features"]["recall"] + 0.2 < shuffled["all_features"]["recall"]
+
+
+def test_terminal_shows_each_data_set_and_the_folder_holds_plots(cli, table, recording, tmp_path):
+    ran = cli("compare", "--input", table, recording, *QUICK, "--jobs", 1, "--out", tmp_path / "out")
+    for text in ("planted $x^$.csv: 200 rows, 30 features", "walks.csv", "All 2 data sets", "vs ga", "--seeds 6"):
+        assert text in ran.out
+    assert len(json.loads((tmp_path / "out/compare.json").read_text())["datasets"]) == 2
+    for plot in ("convergence.png", "pareto.png"):
+        assert (tmp_path / "out" / plot).read_bytes().startswith(b"\x89PNG")
+
+
+def test_merged_files_are_one_data_set(cli, table, tmp_path):
+    X = np.random.default_rng(5).random((50, 30))
+    other = write_table(tmp_path / "other.csv", X, X[:, 3] + X[:, 7] > 1)
+    assert [each["rows"] for each in compared(cli, "--input", table, other, "--merge", *QUICK)["datasets"]] == [250]
+
+
+def test_refined_searches_can_be_compared_within_a_limit(cli, table):
+    (dataset,) = compared(cli, "--input", table, *QUICK, "--refine", "--max-features", 2)["datasets"]
+    assert [run["columns"] for run in dataset["runs"]] == [[3, 7]] * 4
+
+
+def test_param_goes_to_the_optimizers_that_have_it(cli, table):
+    result = compared(cli, "--input", table, *QUICK, "--param", "mutation=0.2")
+    assert [entrant["params"] for entrant in result["plan"]["entrants"]] == [{"mutation": "0.2"}, {}]
+
+
+@pytest.mark.slow
+def test_processes_do_not_change_the_result(cli, table):
+    alone, together = (compared(cli, "--input", table, *QUICK, "--jobs", jobs) for jobs in (1, 2))
+    assert without_times(alone) == without_times(together)
+
+
+@pytest.mark.slow
+def test_dask_cluster_does_the_runs_and_gives_the_same_result(cli, table):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
+        remote = compared(cli, "--input", table, *QUICK, "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks > 0
+    assert without_times(remote) == without_times(compared(cli, "--input", table, *QUICK))
+
+
+@pytest.mark.slow
+def test_missing_scheduler_is_one_clear_error(cli, table, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("edgefs.compare.trials._CONNECT_S", 0.5)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        ran = cli("compare", "--input", table, *QUICK, "--scheduler", f"127.0.0.1:{reserved.getsockname()[1]}")
+    assert (ran.status, "No Dask scheduler answers" in ran.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--optimizer", "swarm"], "no optimizer 'swarm'"),
+        (["--optimizer", "cham:anchor=true"], "cham has no parameter 'anchor'"),
+        (["--optimizer", "cham:rho=1"], "set rho with --rho"),
+        (["--param", "anchor=true"], "None of the optimizers has a parameter 'anchor'"),
+        (["--against", "pso"], "not among the optimizers: ga, bmoco"),
+        (["--seeds", 0], "--seeds takes a count"),
+        (["--seed", -1], "--seed takes a whole number"),
+        (["--rho", 2], "rho of ga must be a number"),
+        (["--population", 1], "population of ga"),
+        (["--max-features", 0], "at least 1"),
+        (["--model", "auto"], "no model 'auto'"),
+        (["--jobs", 0], "--jobs takes a count"),
+        (["--label", "lable"], "Nearest: label"),
+    ],
+)
+def test_bad_options_get_one_message(cli, table, options, message):
+    ran = cli("compare", "--input", table, "--jobs", 1, *QUICK, *options)
+    assert (ran.status, ran.out) == (2, "")
+    assert message in ran.err
