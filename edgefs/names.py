@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from fnmatch import translate
+from unicodedata import normalize
 
 from edgefs.errors import InputError, listing, nearest
 
@@ -33,3 +34,8 @@ def globbed(glob: str, known: Collection[str]) -> list[str]:
     """The known names that a shell-style pattern matches, whole or as the ending of a path."""
     pattern = re.compile(f"(?:.*/)?{translate(glob)}", re.IGNORECASE)
     return [glob] if glob in known else [name for name in known if pattern.match(name)] or matching(glob, known)
+
+
+def folded(word: str) -> str:
+    """What spellings of one class or group have in common. Walking and walking are one; the letters A and a are two."""
+    return normalize("NFKC", word).casefold() if len(word) > 1 else word

@@ -79,7 +79,7 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     _add_common(parser)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
         if name in argv:
@@ -109,7 +109,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     from edgefs import settings
 
     try:
-        loaded = settings.load(args.config, state=args.state, broker=args.broker, timezone=args.timezone)
+        given = {"state": args.state, "broker": args.broker, "timezone": args.timezone}
+        loaded = settings.Settings() if args.command == "demo" else settings.load(args.config, **given)
         _share_with_group(loaded.state_dir)
         status = args.run(args, loaded)
         sys.stdout.flush()

@@ -86,16 +86,13 @@ def table_layout(layout: Layout, X: NDArray[np.float32]) -> Layout:
 def _neighbour_correlation(X: NDArray[np.float32], starts: NDArray[np.bool_], y: Indices) -> float:
     """The highest correlation of any column with its previous row, beyond what the class and luck explain."""
     follows = ~starts[1:]
-    if not follows.any():
-        return 0.0
     centred = X.astype(np.float64)
     for label in np.unique(y):
         part = np.ma.masked_invalid(centred[y == label])
         centred[y == label] = (part - part.mean(axis=0)).filled(0)
     later, earlier = centred[1:][follows], centred[:-1][follows]
+    products = later * earlier
+    luck = 1 + np.sqrt(2 * np.log(2 * X.shape[1]))
+    real = products.sum(axis=0) > luck * np.sqrt((products**2).sum(axis=0))
     spread = np.sqrt((later**2).sum(axis=0) * (earlier**2).sum(axis=0))
-    correlation = float(np.max((later * earlier).sum(axis=0) / np.where(spread > 0, spread, 1)))
-    if correlation <= 0:
-        return 0.0
-    luck = np.sqrt(2 * np.log(2 * X.shape[1]) / follows.sum())
-    return max(0.0, float(np.tanh(np.arctanh(min(correlation, 1 - 1e-12)) - luck)))
+    return float(np.max(products.sum(axis=0)[real] / spread[real], initial=0))

@@ -83,6 +83,17 @@ def rescales_label(seen: NDArray[np.float64], label: NDArray[np.float64]) -> boo
     return changes >= _FEWEST_STEPS and abs(_correlation(seen[known], label[known])) > 0.99999
 
 
+def marks_changes(series: Series, changes_us: NDArray[np.int64]) -> bool:
+    """Whether a channel is a flag that is raised, briefly, at the very readings at which the label changes."""
+    if len(changes_us) < _FEWEST_STEPS or len(series) < 3:
+        return False
+    raised = series.values == 1
+    if raised.mean() > 0.05 or not np.all(raised | (series.values == 0) | np.isnan(series.values)):
+        return False
+    at = np.searchsorted(series.times_us, changes_us).clip(1, len(series) - 1)
+    return bool(np.mean(raised[at - 1] | raised[at]) >= 0.8)
+
+
 def absent_class(present: NDArray[np.bool_], y: Indices) -> int | None:
     """A class in which a channel has next to no readings, so that its silence would pass for a signal."""
     labels, label_of = np.unique(y, return_inverse=True)

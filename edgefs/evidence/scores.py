@@ -65,10 +65,11 @@ def _interval(held: Layout, right: NDArray[np.bool_]) -> tuple[float, float]:
         return 0.0, 1.0
     weights = 1 / (sizes[labels] * len(sizes))
     variance = np.sum(np.bincount(units, (right - recall[labels]) * weights) ** 2) * n_units / (n_units - 1)
-    # Were an unseen episode to fail whole, episodes that were all right would not have shown it: add one such.
+    variance *= (stdtrit(n_units - 1, 0.975) / _Z95) ** 2
+    # Episodes that all went well show no spread. Half a failed one more makes each of them worth one trial.
     episodes = len(np.unique(held.episodes))
-    variance += (1 / (episodes + 1) / _Z95) ** 2
-    trials = max(estimate * (1 - estimate), 1 / (4 * episodes)) / variance * (_Z95 / stdtrit(n_units - 1, 0.975)) ** 2
+    hedged = (estimate * episodes + 0.5) / (episodes + 1)
+    trials = hedged * (1 - hedged) / (variance + 0.5 / episodes / (episodes + 1))
     spread = _Z95**2 / min(trials, 1 / np.sum(weights**2))
     centre = (estimate + spread / 2) / (1 + spread)
     half = np.sqrt(spread * estimate * (1 - estimate) + spread**2 / 4) / (1 + spread)

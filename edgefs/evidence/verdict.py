@@ -11,31 +11,39 @@ from edgefs.result import Holdout
 SIGNIFICANCE = 0.02
 # Four episodes of each of two classes are the fewest that can reach SIGNIFICANCE; one more allows for a miss.
 _ADVISED_EPISODES = 5
+_FEW_GROUPS = 4
 _WEAK_RECALL = 0.5
 
 
 def objections(layout: Layout, classes: Sequence[str], holdout: Holdout, newest: float | None) -> list[str]:
     """Why the model is unproven; nothing if it is proven.
 
-    `newest` is the last rotation's balanced accuracy less its chance, if the holdout rotated.
+    `newest` is the last holdout's balanced accuracy, if that part has several classes.
     """
     reasons = _confined_classes(layout, classes)
     fewest = int(layout.count_by_class(layout.episodes, len(classes)).min())
     shown = f"Held-out balanced accuracy is {holdout.balanced_accuracy:.2f}, and guessing gives {holdout.chance:.2f}"
-    if holdout.p_value > SIGNIFICANCE or holdout.interval[0] <= holdout.chance:
+    # Two or three groups give an interval too wide to judge by; there the episodes within them decide.
+    judged_by_interval = not 1 < len(np.unique(layout.groups)) < _FEW_GROUPS
+    if holdout.p_value > SIGNIFICANCE or (judged_by_interval and holdout.interval[0] <= holdout.chance):
         if fewest < _ADVISED_EPISODES:
             advice = f"Record at least {_ADVISED_EPISODES} {layout.unit}s of each class, taking turns between classes."
         elif holdout.p_value <= SIGNIFICANCE and layout.grouped:
             advice = "The groups differ too much for so few of them; record more machines or people."
         else:
-            advice = f"Record more {layout.unit}s, or add a sensor that responds to the label."
+            advice = f"Record more {'episodes' if layout.unit == 'episode' else 'rows'}, or add a sensor that responds to the label."
         reasons.append(f"{shown}; over {holdout.episodes:,} {layout.unit}s the difference could be luck. {advice}")
-    elif newest is not None and newest < (holdout.balanced_accuracy - holdout.chance) / 5:
+    elif newest is not None and layout.unit != "row" and newest < _faded(holdout):
         reasons.append(
             f"{shown}, but on the newest held-out part the model did little better than guessing. "
             "Something has changed; record more, and select from the time since the change."
         )
     return reasons
+
+
+def _faded(holdout: Holdout) -> float:
+    """A score with less than a fifth of the pooled gain over guessing, and too low to be put down to noise."""
+    return min(holdout.interval[0], holdout.chance + (holdout.balanced_accuracy - holdout.chance) / 5)
 
 
 def _confined_classes(layout: Layout, classes: Sequence[str]) -> list[str]:
@@ -49,13 +57,15 @@ def _confined_classes(layout: Layout, classes: Sequence[str]) -> list[str]:
     ]
 
 
-def cautions(holdout: Holdout) -> list[str]:
+def cautions(layout: Layout, holdout: Holdout) -> list[str]:
     """What a reader should know even of a proven model."""
     notes = [
         f"Class {name!r} was recognised in only {recall:.0%} of its held-out frames."
         for name, recall in holdout.recall.items()
         if recall < _WEAK_RECALL
     ]
+    if 1 < (groups := len(np.unique(layout.groups))) < _FEW_GROUPS:
+        notes.append(f"With only {groups} groups, a new one may do much better or worse; see the interval.")
     if holdout.unanswered:
         notes.append(f"{holdout.unanswered:,} held-out frames had too little data for a label, and count as wrong.")
     return notes

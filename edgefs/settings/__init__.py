@@ -65,7 +65,7 @@ def load(config: Path | None = None, **given: str | None) -> Settings:
     try:
         return msgspec.convert(tables, Settings, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"Wrong setting{f' in {config}' if config else ''}: {_explain(str(error))}") from None
+        raise InputError(f"Wrong setting{f' in {config}' if config else ''}: {_explain(str(error), tables)}") from None
 
 
 def _read(config: Path) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def _apply_environment(table: dict[str, Any], section: type[Section], prefix: st
             table[field.name] = text.split(",") if isinstance(field.default, tuple) else text
 
 
-def _explain(message: str) -> str:
+def _explain(message: str, tables: dict[str, Any]) -> str:
     """msgspec's message, with the key as it stands in the file and the nearest keys for an unknown one."""
     cause, _, place = message.partition(" - at `$.")
     place = place.removesuffix("`")
@@ -99,7 +99,19 @@ def _explain(message: str) -> str:
             section = _inside(section, step)
         keys = [field.name for field in getattr(section, "fields", ())]
         cause = f"there is no key {unknown[1]!r}. Nearest: {nearest(unknown[1], keys)}."
-    return f"{place.replace('[...]', '.*')}: {cause}" if place else cause
+    if place.startswith("tasks[...]"):
+        place = place.replace("[...]", f".{_wrong_task(tables['tasks'])}", 1)
+    return f"{place}: {cause}" if place else cause
+
+
+def _wrong_task(tasks: dict[str, Any]) -> str:
+    """msgspec does not say under which name it failed."""
+    for name, task in tasks.items():
+        try:
+            msgspec.convert(task, Task, strict=False)
+        except msgspec.ValidationError:
+            break
+    return name
 
 
 def _inside(outer: Any, step: str) -> Any:

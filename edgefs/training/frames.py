@@ -57,7 +57,7 @@ def examples(dataset: Dataset, options: SelectOptions) -> Examples:
     """Screen the channels, cut frames and compute the full bank of features."""
     labelling = _labelling(dataset, options)
     screen = Screen(dataset, options)
-    screen.check_readings()
+    screen.check_readings(labelling.tracks)
     recipe = _plan(dataset, screen.remaining, labelling, options)
     frames = _cut(dataset, recipe, labelling)
     _require_classes(dataset, frames, labelling)

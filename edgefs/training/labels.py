@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from edgefs.errors import InputError, listing
 from edgefs.evidence.layout import Indices, run_starts
+from edgefs.names import folded
 from edgefs.readings import Recording, Series, format_value, parse_value
 
 UNLABELLED = -1
@@ -28,12 +29,20 @@ class Track:
 
     @classmethod
     def of(cls, times: NDArray[np.int64], labels: Indices) -> "Track":
+        """Of several labels at one time, the last counts."""
+        last = run_starts(times[::-1])[::-1]
+        times, labels = times[last], labels[last]
         changes = run_starts(labels)
         return cls(np.append(_EVER, times[changes]), np.append(UNLABELLED, labels[changes]))
 
     @classmethod
     def always(cls, label: int) -> "Track":
         return cls(np.array([_EVER]), np.array([label]))
+
+    @property
+    def changes(self) -> NDArray[np.int64]:
+        """When one class gives way directly to another."""
+        return self.starts[1:][(self.labels[1:] != UNLABELLED) & (self.labels[:-1] != UNLABELLED)]
 
     def throughout(self, firsts: NDArray[np.int64], lasts: NDArray[np.int64]) -> Indices:
         """The class that holds from each first moment to each last, or UNLABELLED."""
@@ -75,15 +84,15 @@ def distinct_values(parts: Sequence[Series]) -> tuple[list[str], list[Indices]]:
         if part.codes is not None:
             codes, counts = np.unique(part.codes[part.codes >= 0], return_counts=True)
             spellings.update({part.words[code]: count for code, count in zip(codes, counts, strict=True)})
-    usual = {_folded(word): word for word, _ in reversed(spellings.most_common())}
+    usual = {folded(word): word for word, _ in reversed(spellings.most_common())}
     names = sorted({*map(format_value, numbers.tolist()), *usual.values()}, key=_natural_order)
-    index = {_folded(text): place for place, text in enumerate(names)}
+    index = {folded(text): place for place, text in enumerate(names)}
     of_number = np.array([*(index[format_value(number)] for number in numbers.tolist()), UNLABELLED])
     places = []
     for part in parts:
         place = of_number[np.searchsorted(numbers, part.values)]
         if part.codes is not None:
-            of_word = np.array([*(index.get(_folded(word), UNLABELLED) for word in part.words), UNLABELLED])
+            of_word = np.array([*(index.get(folded(word), UNLABELLED) for word in part.words), UNLABELLED])
             place = np.maximum(place, of_word[part.codes])
         places.append(place)
     return names, places
@@ -100,11 +109,6 @@ def describe_candidates(recording: Recording) -> str:
     if not found:
         return "No channel has just a few distinct values; cut a numeric one into classes with --bins."
     return f"These could be labels: {listing(found, 20)}."
-
-
-def _folded(word: str) -> str:
-    """Walking and walking are one class; the letters A and a are two."""
-    return word.casefold() if len(word) > 1 else word
 
 
 def _natural_order(text: str) -> tuple[float, str]:
@@ -127,7 +131,7 @@ def _by_value(name: str, parts: Sequence[Series], wanted: Sequence[str]) -> tupl
 
 
 def _find_class(name: str, text: str, classes: Sequence[str]) -> int:
-    for same in (_folded, lambda word: _folded(format_value(parse_value(word)))):
+    for same in (folded, lambda word: folded(format_value(parse_value(word)))):
         spelled = [same(known) for known in classes]
         if same(text) in spelled:
             return spelled.index(same(text))

@@ -13,6 +13,7 @@ from edgefs.features import Recipe
 from edgefs.readings import MISSING, Series
 from edgefs.settings.select import SelectOptions
 from edgefs.training.dataset import Dataset
+from edgefs.training.labels import Track
 from edgefs.training.sensors import match_all
 
 LABEL, GROUP, ASKED, NO_VALUES, CONSTANT = "label", "group", "--exclude", "no usable values", "constant"
@@ -43,15 +44,22 @@ class Screen:
         if reason and channel not in self.kept:
             self.excluded[channel] = reason
 
-    def check_readings(self) -> None:
-        """Counters, clocks and diagnostics."""
+    def check_readings(self, tracks: Sequence[Track]) -> None:
+        """Counters, clocks, diagnostics and flags that come with the label. `tracks` has each source's label."""
+        changes = [track.changes for track in tracks]
         for channel in self.remaining:
-            parts = [source.recording[channel] for source in self.dataset.sources if channel in source.recording]
-            reasons = [leaks.tells_time(channel, part, self.dataset.timed) for part in parts]
+            reasons = [
+                self._give_away(channel, source.recording[channel], changes_us)
+                for source, changes_us in zip(self.dataset.sources, changes, strict=True)
+                if channel in source.recording
+            ]
             found = list(filter(None, reasons))
-            self._suspect(
-                channel, self.dataset.excluded.get(channel) or (found[0] if 2 * len(found) > len(parts) else None)
-            )
+            self._suspect(channel, found[0] if 2 * len(found) > len(reasons) else None)
+
+    def _give_away(self, channel: str, series: Series, changes_us: NDArray[np.int64]) -> str | None:
+        if reason := self.dataset.excluded.get(channel) or leaks.tells_time(channel, series, self.dataset.timed):
+            return reason
+        return "marks changes of the label" if self.dataset.timed and leaks.marks_changes(series, changes_us) else None
 
     def check_frames(self, recipe: Recipe, X: NDArray[np.float32], layout: Layout, classes: Sequence[str]) -> list[int]:
         """Copies of the label, and channels that say nothing or are silent in a class. Gives the columns left."""

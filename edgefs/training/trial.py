@@ -50,7 +50,7 @@ class Trial:
             others = [rows[fold.train] for fold in splits.folds(layout[rows])]
         runs = []
         for done, part in enumerate([rows, *others]):
-            log.info("Search %d of %d, on %s frames.", done + 1, len(others) + 1, f"{len(part):,}")
+            log.info("Search %d of %d.", done + 1, len(others) + 1)
             runs.append(learner.search(part, len(others) + 1 - done, shipped=self.rotates and not done))
         log.info("Fitting, and scoring on held-out frames.")
         self.resamples = runs
@@ -108,9 +108,8 @@ class Trial:
         pooled = np.concatenate(predicted)[self._order]
         holdout = scores.assess(self._held, pooled, examples.classes, self.normal, recipe.hop_us)
         newest = examples.layout.y[self.holdouts[-1].test]
-        n_newest = len(np.unique(newest))
-        gain = scores.score(newest, predicted[-1]).balanced_accuracy - holdout.chance if n_newest > 1 else None
-        reasons = verdict.objections(examples.layout, examples.classes, holdout, gain)
+        lately = scores.score(newest, predicted[-1]).balanced_accuracy if len(np.unique(newest)) > 1 else None
+        reasons = verdict.objections(examples.layout, examples.classes, holdout, lately)
         proof: Verdict = "unproven" if reasons else "proven"
         onnx_bytes = self._onnx(self.shipped, columns, proof)
         choice = Choice(
@@ -121,7 +120,7 @@ class Trial:
             holdout=holdout,
             verdict=proof,
             reasons=reasons,
-            notes=verdict.cautions(holdout),
+            notes=verdict.cautions(examples.layout, holdout),
             model=self.shipped.kind,
             model_bytes=len(onnx_bytes),
         )
