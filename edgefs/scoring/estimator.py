@@ -31,9 +31,10 @@ class EstimatorScorer(Scorer):
         if y.min() == y.max():
             beliefs[:, y[0]] = 1
             return beliefs
-        model = clone(self._estimator).fit(X, y)
+        names = self.problem.names  # The classifier may know the classes by name, as in its class_weight.
+        model = clone(self._estimator).fit(X, names[y])
         if self.problem.published or not hasattr(model, "predict_proba"):
-            beliefs[np.arange(len(X_test)), model.predict(X_test)] = 1
+            beliefs[np.arange(len(X_test)), names.searchsorted(model.predict(X_test))] = 1
         else:
-            beliefs[:, model.classes_] = model.predict_proba(X_test)
+            beliefs[:, np.unique(y)] = model.predict_proba(X_test)
         return beliefs

@@ -20,13 +20,14 @@ _FARTHEST = 1e6  # Deviations; the square still fits float32.
 class Problem:
     """Rows to learn from and to test on.
 
-    `columns` and `standardized` are finite float32[D, N], `y` holds class numbers from 0, and no fold has an empty
-    side. With `published` the loss is the papers' error rate; without, a Brier loss in which every class counts alike.
+    `columns` and `standardized` are finite float32[D, N], `y` holds places in `names`, and no fold has an empty side.
+    With `published` the loss is the papers' error rate; without, a Brier loss in which every class counts alike.
     """
 
     columns: Array
     standardized: Array
     y: Array
+    names: Array
     folds: list[Fold]
     published: bool
 
@@ -39,21 +40,20 @@ class Problem:
             medians, scales = (column[:, None] for column in centre_and_scale(columns))
             np.copyto(columns, medians, where=~np.isfinite(columns))
             standardized = ((columns - medians) * scales).clip(-_FARTHEST, _FARTHEST)
-        labels = np.unique(y[rows], return_inverse=True)[1]
-        return cls(columns, standardized, labels, _folds_within(folds, rows, len(y)), published)
+        names, numbers = np.unique(y[rows], return_inverse=True)
+        return cls(columns, standardized, numbers, names, _folds_within(folds, rows, len(y)), published)
 
     def narrowed(self, features: Array) -> "Problem":
         return replace(self, columns=self.columns[features], standardized=self.standardized[features])
 
     def only(self, rows: Array) -> "Problem":
         columns, standardized = (np.take(values, rows, axis=1) for values in (self.columns, self.standardized))
-        return Problem(
-            columns, standardized, self.y[rows], _folds_within(self.folds, rows, len(self.y)), self.published
-        )
+        folds = _folds_within(self.folds, rows, len(self.y))
+        return replace(self, columns=columns, standardized=standardized, y=self.y[rows], folds=folds)
 
-    @cached_property
+    @property
     def classes(self) -> int:
-        return int(self.y.max()) + 1
+        return len(self.names)
 
     @cached_property
     def tested(self) -> Array:

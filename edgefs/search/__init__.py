@@ -27,7 +27,7 @@ def search(
     start: Sequence[int] = (),
     progress: Callable[[Progress], object] | None = None,
 ) -> Outcome:
-    """Choose columns of X (unscaled, NaN for missing) that predict the class numbers y.
+    """Choose columns of X (unscaled, NaN for missing) that predict the classes y.
 
     `folds` are (train, test) pairs of row numbers. `start` names the columns of an earlier model, which the refined
     search tries too. A time limit or Ctrl-C ends the search with the best subset so far.
@@ -35,7 +35,7 @@ def search(
     deadline = time.monotonic() + (math.inf if options.time_limit_s is None else options.time_limit_s)
     find_optimizer(options.optimizer).check(options.params, options.population, options.iterations)
     limits = Limits.of(X.shape[1], options.max_features, sensors)
-    problem = _problem(X, np.asarray(y, np.intp), folds, options)
+    problem = _problem(X, y, folds, options)
     with Crew(options.n_jobs) as crew:
         setting = Setting(options, deadline, crew, progress)
         method = Refined(problem, limits, start, setting) if options.refine else Published(problem, limits, setting)
@@ -46,8 +46,9 @@ def _problem(X: Array, y: Array, folds: Sequence[Fold], options: SearchOptions) 
     folds = [(train, test) for train, test in folds if len(train) and len(test)]
     if not folds:
         raise InputError("No fold has both training rows and test rows. Give more data, or fewer folds.")
+    numbers = np.unique(y, return_inverse=True)[1]
     if options.refine:  # Shuffled, as equal distances are settled by row order, which must not follow time or class.
-        rows = np.random.default_rng(options.seed).permutation(thinned(y, folds, Refined.max_rows))
+        rows = np.random.default_rng(options.seed).permutation(thinned(numbers, folds, Refined.max_rows))
     else:  # An error rate needs the classes in their true proportions.
-        rows = thinned(np.zeros_like(y), folds, Published.max_rows)
+        rows = thinned(np.zeros_like(numbers), folds, Published.max_rows)
     return Problem.of(X, y, folds, not options.refine, rows)

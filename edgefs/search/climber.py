@@ -7,7 +7,7 @@ import numpy as np
 
 from edgefs.scoring import Array, Masks
 from edgefs.search.ledger import Ledger
-from edgefs.search.limits import ALLOWED, COST, SENSORS, SIZE, Limits
+from edgefs.search.limits import ALLOWED, COST, SENSORS, TOLL, Limits
 
 _FINALISTS = 3
 _RACE_RATIO = 4
@@ -25,14 +25,13 @@ class Step:
 
 @dataclass(frozen=True)
 class Prices:
-    """By how much the loss must fall to pay for one more feature, one more sensor, and one more unit of cost."""
+    """By how much the loss must fall to pay for one more sensor and one more unit of cost, beyond the features' tolls."""
 
-    feature: float
     sensor: float = 0.0
     cost: float = 0.0
 
     def of(self, measures: Array) -> Array:
-        return self.feature * measures[SIZE] + self.sensor * measures[SENSORS] + self.cost * measures[COST]
+        return measures[TOLL] + self.sensor * measures[SENSORS] + self.cost * measures[COST]
 
 
 def toggled(mask: Masks, features: Array) -> Masks:

@@ -37,7 +37,7 @@ def climb_ladder(climber: Climber, chosen: Masks) -> None:
 def _rung(climber: Climber, max_sensors: int, max_cost: float) -> Climber:
     """Within the budget, sensors are free."""
     limits = replace(climber.limits, max_sensors=max_sensors, max_cost=max_cost)
-    return replace(climber, limits=limits, prices=Prices(climber.prices.feature))
+    return replace(climber, limits=limits, prices=Prices())
 
 
 def _best_of(rung: Climber, starts: Masks, rivals: int) -> Step:

@@ -12,13 +12,16 @@ from edgefs.errors import InputError
 from edgefs.scoring import Array, Masks
 from edgefs.search.options import Sensors
 
-SIZE, SENSORS, COST, ALLOWED = range(4)
+SIZE, SENSORS, COST, TOLL, ALLOWED = range(5)
 _NO_LIMIT = 2**31
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Without sensors (`priced` is False), every feature is a sensor that costs nothing."""
+    """Without sensors (`priced` is False), every feature is a sensor that costs nothing.
+
+    tolls: by how much the loss must fall to pay for each feature.
+    """
 
     sensor_of: Array
     costs: Array
@@ -27,6 +30,7 @@ class Limits:
     max_sensors: int
     max_cost: float
     priced: bool
+    tolls: Array
 
     @classmethod
     def of(cls, width: int, max_features: int | None, sensors: Sensors | None) -> "Limits":
@@ -39,6 +43,7 @@ class Limits:
             _NO_LIMIT if given.max_sensors is None else min(_NO_LIMIT - 1, int(given.max_sensors)),
             math.inf if given.max_cost is None else given.max_cost * (1 + 1e-9),  # 3 * 0.1 must fit 0.3.
             sensors is not None,
+            np.zeros(width),
         )
         if len(limits.sensor_of) != width or len(limits.features_per_sensor) != len(limits.costs):
             raise ValueError("Every feature needs one sensor, and every sensor one cost.")
@@ -48,7 +53,9 @@ class Limits:
     def narrowed(self, features: Array) -> "Limits":
         """For some of the features, in their given order."""
         present, sensor_of = np.unique(self.sensor_of[features], return_inverse=True)
-        return replace(self, sensor_of=sensor_of, costs=self.costs[present], kept=self.kept[present])
+        return replace(
+            self, sensor_of=sensor_of, costs=self.costs[present], kept=self.kept[present], tolls=self.tolls[features]
+        )
 
     @property
     def counted(self) -> bool:
@@ -89,10 +96,13 @@ class Limits:
             raise InputError(f"{who}, but the limit on cost is {self.max_cost:g}. Raise the limit.")
 
     def measure(self, masks: Masks) -> Array:
-        """float[4, n], indexed by SIZE, SENSORS, COST and ALLOWED."""
-        out = np.zeros((4, len(masks)))
+        """float[5, n], indexed by SIZE, SENSORS, COST, TOLL and ALLOWED."""
+        out = np.empty((5, len(masks)))
         _measure(
-            masks, self.sensor_of, self.costs, self.kept, (self.max_features, self.max_sensors, self.max_cost), out
+            masks,
+            (self.sensor_of, self.tolls, self.costs, self.kept),
+            (self.max_features, self.max_sensors, self.max_cost),
+            out,
         )
         return out
 
@@ -134,21 +144,21 @@ class Limits:
 
 
 @kernel()
-def _measure(masks: Masks, sensor_of: Array, costs: Array, kept: Masks, limits: Any, out: Array) -> None:
-    max_features, max_sensors, max_cost = limits
-    used = np.empty(len(costs), np.bool_)
+def _measure(masks: Masks, tables: Any, limits: Any, out: Array) -> None:
+    (sensor_of, tolls, costs, kept), (max_features, max_sensors, max_cost) = tables, limits
+    last_user, required = np.empty(len(costs), np.intp), 0
+    for s in range(len(costs)):
+        last_user[s] = -1
+        required += kept[s]
     for m in range(len(masks)):
-        size = sensors = missing = 0
-        cost = 0.0
-        for s in range(len(costs)):
-            used[s] = False
+        size = sensors = present = 0
+        cost = toll = 0.0
         for j in range(len(sensor_of)):
-            size += masks[m, j]
-            used[np.uint32(sensor_of[j])] |= masks[m, j]
-        for s in range(len(costs)):
-            sensors += used[s]
-            missing += kept[s] & ~used[s]
-            if used[s] and costs[s]:
-                cost += costs[s]
-        out[SIZE, m], out[SENSORS, m], out[COST, m] = size, sensors, cost
-        out[ALLOWED, m] = 0 < size <= max_features and sensors <= max_sensors and cost <= max_cost and not missing
+            if masks[m, j]:
+                size, toll, s = size + 1, toll + tolls[j], sensor_of[j]
+                if last_user[s] != m:
+                    last_user[s], sensors, cost, present = m, sensors + 1, cost + costs[s], present + kept[s]
+        out[SIZE, m], out[SENSORS, m], out[COST, m], out[TOLL, m] = size, sensors, cost, toll
+        out[ALLOWED, m] = (
+            0 < size <= max_features and sensors <= max_sensors and cost <= max_cost and present == required
+        )

@@ -10,7 +10,7 @@ import numpy as np
 from edgefs.optimizers import Optimizer
 from edgefs.scoring import Array, Crew, Fold, Masks, Problem, make_scorer
 from edgefs.search.ledger import Entries, Ledger, OutOfTime
-from edgefs.search.limits import COST, SIZE, Limits
+from edgefs.search.limits import COST, SIZE, TOLL, Limits
 from edgefs.search.options import Outcome, Point, Progress, SearchOptions
 from edgefs.thinning import thin
 
@@ -37,7 +37,6 @@ class Method(ABC):
     """`features` are the table's columns that the problem's features stand for."""
 
     max_rows: ClassVar[int]
-    feature_price = 0.0
 
     def __init__(self, problem: Problem, limits: Limits, features: Array, setting: Setting) -> None:
         self.limits, self.features, self.setting, self.options = limits, features, setting, setting.options
@@ -71,8 +70,8 @@ class Method(ABC):
             loss=self.ledger.known[np.packbits(mask).tobytes()],
             evaluations=len(self.ledger.known),
             history=tuple(self.history),
-            front=self._front(entries, SIZE, 0),
-            sensor_front=self._front(entries, COST, self.feature_price) if self.limits.priced else (),
+            front=self._front(entries, SIZE),
+            sensor_front=self._front(entries, COST) if self.limits.priced else (),
             stopped=stopped,
             rows=len(self.ledger.scorer.problem.y),
         )
@@ -93,9 +92,9 @@ class Method(ABC):
     def _columns(self, mask: Masks) -> tuple[int, ...]:
         return tuple(sorted(self.features[mask].tolist()))
 
-    def _front(self, entries: Entries, measure: int, feature_price: float) -> tuple[Point, ...]:
+    def _front(self, entries: Entries, measure: int) -> tuple[Point, ...]:
         """The fittest subset at each value of the measure, unless cheaper ones beat it in both fitness and loss."""
-        spent, fitness = entries.measures[measure].round(9), entries.losses + feature_price * entries.measures[SIZE]
+        spent, fitness = entries.measures[measure].round(9), entries.losses + entries.measures[TOLL]
         order = np.lexsort((entries.measures[SIZE], fitness, spent))
         order = order[np.unique(spent[order], return_index=True)[1]]
         order = order[_records(fitness[order]) | _records(entries.losses[order])]

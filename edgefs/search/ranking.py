@@ -6,6 +6,7 @@ from edgefs.scoring import Array, Problem, importances
 from edgefs.thinning import thin
 
 _PAIR_ROWS = 1000
+_DRIFT_FOLDS = 10
 
 
 def merits(problem: Problem, features: Array, seed: int) -> Array:
@@ -17,6 +18,22 @@ def merits(problem: Problem, features: Array, seed: int) -> Array:
         leaders = features[np.argsort(-merit[features], kind="stable")[: max(32, len(features) // 8)]]
         merit += importances(problem, leaders, trees // 2, rng)
     return merit
+
+
+def drifts(problem: Problem) -> Array:
+    """float[D] from 0 to 1: how far a class's mean moves from a fold's training rows to its test rows, beyond chance.
+
+    In squared deviations, averaged over the classes. A feature that moved between folds will move again in service.
+    """
+    total, pairs = np.zeros(len(problem.columns)), 0
+    values = np.ascontiguousarray(problem.standardized.T).clip(-4, 4)
+    for train, test in problem.folds[:_DRIFT_FOLDS]:
+        for c in np.intersect1d(problem.y[train], problem.y[test]):
+            before, after = values[train[problem.y[train] == c]], values[test[problem.y[test] == c]]
+            chance = before.var(axis=0) * (len(before) + len(after)) / len(after) / max(1, len(before) - 1)
+            total += (after.mean(axis=0) - before.mean(axis=0)) ** 2 - chance
+            pairs += 1
+    return (total / max(pairs, 1)).clip(0, 1)
 
 
 def partners(problem: Problem, features: Array, count: int) -> Array:

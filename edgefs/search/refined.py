@@ -1,6 +1,7 @@
 """The default search: rank, find good subsets greedily, let the swarm recombine them, and polish."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from edgefs.search.ladder import climb_ladder
 from edgefs.search.ledger import Entries, Ledger
 from edgefs.search.limits import Limits
 from edgefs.search.method import Method, Setting, thinned
-from edgefs.search.ranking import merits, partners
+from edgefs.search.ranking import drifts, merits, partners
 
 FEATURE_PRICE = 0.0015
+DRIFT_PRICE = 0.0075
 SENSOR_PRICE = 0.002
 _SHORTLIST = 2000
 _ROUGH_ROWS = 250, 700
@@ -28,11 +30,12 @@ class Refined(Method):
     """Works on a shortlist of the features, numbered by merit, best first."""
 
     max_rows = 2000
-    feature_price = FEATURE_PRICE
 
     def __init__(self, problem: Problem, limits: Limits, start: Sequence[int], setting: Setting) -> None:
         features = _shortlist(problem, limits, start, setting.options.seed)
-        super().__init__(problem.narrowed(features), limits.narrowed(features), features, setting)
+        problem = problem.narrowed(features)
+        limits = replace(limits.narrowed(features), tolls=FEATURE_PRICE + DRIFT_PRICE * drifts(problem))
+        super().__init__(problem, limits, features, setting)
         self._start = np.isin(features, start)
         self._compiled = isinstance(self.options.model, str) and self.options.model in COMPILED
         self._climber = Climber([*self._rough_ledgers(), self.ledger], self.limits, _prices(self.limits), {})
@@ -130,8 +133,8 @@ def _shortlist(problem: Problem, limits: Limits, start: Sequence[int], seed: int
 def _prices(limits: Limits) -> Prices:
     """A sensor has a price as far as features share sensors, and another for what it costs above the cheapest."""
     if not limits.priced:
-        return Prices(FEATURE_PRICE)
+        return Prices()
     costs = limits.costs
     per_cost = SENSOR_PRICE / costs.mean() if costs.any() else 0.0
     sharing = 1 - len(costs) / len(limits.sensor_of)
-    return Prices(FEATURE_PRICE, SENSOR_PRICE * sharing - per_cost * costs.min(), per_cost)
+    return Prices(SENSOR_PRICE * sharing - per_cost * costs.min(), per_cost)

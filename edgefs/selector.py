@@ -1,0 +1,150 @@
+"""The search as a scikit-learn feature selector."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.model_selection import StratifiedGroupKFold, check_cv
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from edgefs.classifiers import KINDS
+from edgefs.errors import InputError
+from edgefs.scoring import Array, Fold
+from edgefs.search import SearchOptions, search
+
+
+class SwarmSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """Keep the few features that a classifier needs. They may be unscaled, with NaN for missing values.
+
+    Parameters
+    ----------
+    optimizer : the swarm: qcham, cham, bcnrbo, bnrbo, bchimp1, bchimp2, bmoco, random, ga, pso, gwo or woa.
+    model : what scores a subset. knn, bayes and tree are compiled. forest, svm, qda, mlp, linear and any
+        scikit-learn classifier are fitted for each subset and fold.
+    refine : False runs the optimizer as its paper does.
+    cv : as in scikit-learn, so a number gives stratified folds without shuffling. They keep `groups` whole.
+    population, iterations : the swarm's budget.
+    max_features : a hard limit.
+    n_jobs : threads; they never change the result.
+    random_state : an integer fixes the result.
+    optimizer_params : such as {"map": "sine"}.
+    time_limit : seconds after which the best subset so far is taken.
+
+    Attributes
+    ----------
+    support_ : bool[n_features_in_].
+    loss_ : the subset's cross-validated loss. The search has fitted itself to it, so it is no estimate of accuracy.
+    n_evaluations_ : the distinct subsets that `model` scored on all of the search's rows.
+    history_ : the lowest fitness so far, iteration by iteration.
+    pareto_front_ : the best subset by size, smallest first, each with `columns` and `loss`.
+    stopped_ : None, "time limit" or "interrupt".
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(400, 30))
+    >>> SwarmSelector(random_state=0).fit(X, X[:, 3] * X[:, 17] > 0).get_support(indices=True).tolist()
+    [3, 17]
+    """
+
+    def __init__(
+        self,
+        optimizer: str = "bcnrbo",
+        model: Any = "knn",
+        refine: bool = True,
+        cv: Any = 3,
+        population: int | None = None,
+        iterations: int | None = None,
+        max_features: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        *,
+        optimizer_params: Mapping[str, object] | None = None,
+        time_limit: float | None = None,
+    ) -> None:
+        self.optimizer = optimizer
+        self.model = model
+        self.refine = refine
+        self.cv = cv
+        self.population = population
+        self.iterations = iterations
+        self.max_features = max_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.optimizer_params = optimizer_params
+        self.time_limit = time_limit
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        options = self._options()
+        X, y = validate_data(self, X, y, dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
+        check_classification_targets(y)
+        if len(classes := np.unique(y)) < 2:
+            raise InputError(f"y holds only one class, {classes[0]}. Selection needs at least two.")
+        folds = self._folds(X, y, groups)
+        outcome = search(_near_zero(X) if isinstance(self.model, str) else X, y, folds, options)
+        if outcome.stopped == "interrupt":
+            warnings.warn("The search was interrupted; this is the best subset so far.", stacklevel=2)
+        self.support_ = np.isin(np.arange(X.shape[1]), outcome.columns)
+        self.loss_ = outcome.loss
+        self.n_evaluations_ = outcome.evaluations
+        self.history_ = np.array(outcome.history)
+        self.pareto_front_ = list(outcome.front)
+        self.stopped_ = outcome.stopped
+        return self
+
+    def _options(self) -> SearchOptions:
+        if not (self.model in (*KINDS, "auto") if isinstance(self.model, str) else hasattr(self.model, "predict")):
+            raise InputError(f"model must be a classifier or one of {', '.join(KINDS)}, not {self.model!r}.")
+        check_scalar(self.refine, "refine", (bool, np.bool_))
+        if self.max_features is not None:
+            check_scalar(self.max_features, "max_features", Integral, min_val=1)
+        if self.time_limit is not None:
+            check_scalar(self.time_limit, "time_limit", Real, min_val=0)
+        drawn = check_random_state(self.random_state).randint(2**31 - 1)
+        return SearchOptions(
+            optimizer=self.optimizer,
+            params=self.optimizer_params or {},
+            population=self.population,
+            iterations=self.iterations,
+            refine=self.refine,
+            model="knn" if self.model == "auto" else self.model,
+            max_features=self.max_features,
+            time_limit_s=self.time_limit,
+            n_jobs=self.n_jobs,
+            seed=int(self.random_state if isinstance(self.random_state, Integral) else drawn),
+        )
+
+    def _folds(self, X: Array, y: Array, groups: Any) -> list[Fold]:
+        splitter = check_cv(self.cv, y, classifier=True)
+        if groups is not None and (self.cv is None or isinstance(self.cv, Integral)):
+            splitter = StratifiedGroupKFold(splitter.get_n_splits())
+        rows = np.arange(len(y))
+        folds = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
+        if not folds:
+            raise InputError("cv gave no splits. A generator serves only one fit; pass a list of its splits.")
+        return folds
+
+    def _get_support_mask(self) -> Array:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _near_zero(X: Array) -> Array:
+    """As float32, less a typical value of each column, lest a large offset swallow the differences."""
+    if X.dtype == np.float32:
+        return X
+    sample = np.sort(X[:: 1 + len(X) // 64], axis=0)
+    middle = np.take_along_axis(sample, np.isfinite(sample).sum(axis=0, keepdims=True) // 2, axis=0)
+    return np.subtract(X, np.nan_to_num(middle), out=np.empty(X.shape, np.float32))
