@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from edgefs.errors import InputError
 from edgefs.export import Fitted, TooLargeError
-from edgefs.features import Recipe
 from edgefs.search import Outcome
 from edgefs.settings.select import SelectOptions
+from edgefs.training.frames import Examples
 from edgefs.units import parse_size
 
 
@@ -19,8 +19,9 @@ class NoRoomError(InputError):
 class Footprint:
     """Without `--max-flash` and `--max-ram`, everything fits."""
 
-    def __init__(self, recipe: Recipe, options: SelectOptions) -> None:
-        self.recipe = recipe
+    def __init__(self, examples: Examples, options: SelectOptions) -> None:
+        self.recipe = examples.recipe
+        self.classes = examples.classes
         self.limited = bool(options.max_flash or options.max_ram)
         self.flash_bytes = parse_size(options.max_flash) if options.max_flash else math.inf
         self.ram_bytes = parse_size(options.max_ram) if options.max_ram else math.inf
@@ -28,7 +29,7 @@ class Footprint:
     def _needs(self, columns: Sequence[int], fitted: Fitted | None) -> tuple[int, int]:
         from edgefs.firmware import needs
 
-        needed = needs(fitted, self.recipe.only(columns))
+        needed = needs(fitted, self.recipe.only(columns), self.classes)
         return needed.flash_bytes, needed.ram_bytes
 
     def allows(self, columns: Sequence[int], fitted: Fitted | None = None) -> bool:

@@ -46,7 +46,7 @@ class Learner:
     def __init__(self, examples: Examples, wiring: Wiring, options: SelectOptions, start: Sequence[str]) -> None:
         self.examples = examples
         self.options = options
-        self.footprint = Footprint(examples.recipe, options)
+        self.footprint = Footprint(examples, options)
         self.start = [column for column, name in enumerate(examples.recipe.names) if name in start]
         self.stopped: str | None = None
         self.search_options = SearchOptions(

@@ -73,7 +73,7 @@ def select(
 
 
 def _affordable(examples: Examples, options: SelectOptions) -> Examples:
-    footprint = Footprint(examples.recipe, options)
+    footprint = Footprint(examples, options)
     if not footprint.limited:
         return examples
     columns = footprint.affordable()
