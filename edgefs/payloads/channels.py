@@ -43,10 +43,12 @@ class Shape(msgspec.Struct, gc=False):
     checked: the positions among the names that have a valid range or a rate in the settings.
     """
 
+    keys: tuple[str, ...]
     names: tuple[str, ...]
     picks: tuple[int, ...] | None
     verbatim: tuple[int, ...]
     checked: tuple[tuple[int, ChannelSettings], ...]
+    slow_reads: int = 0
 
 
 class Channels:
@@ -93,7 +95,7 @@ class Channels:
             picks[name] = position
         self._memory.add_channels(sender.source, [*picks, *rates])
         chosen = None if len(picks) == len(keys) else tuple(picks.values())
-        return Shape(tuple(picks), chosen, tuple(verbatim), tuple(checked))
+        return Shape(keys, tuple(picks), chosen, tuple(verbatim), tuple(checked))
 
     def _alias(self, name: str) -> str:
         """The longest part of the name, from its start to a slash, that has an alias is replaced."""

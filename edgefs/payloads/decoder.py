@@ -1,26 +1,19 @@
 """One message in, its readings out."""
 
 from datetime import tzinfo
-from typing import Any, TypeAlias
-
-import msgspec
 
 from edgefs.payloads import reasons
-from edgefs.payloads.channels import Channels, Shape
-from edgefs.payloads.clock import UNBELIEVABLE, Clock
+from edgefs.payloads.channels import Channels
+from edgefs.payloads.clock import UNBELIEVABLE
 from edgefs.payloads.decoded import Decoded, Row
 from edgefs.payloads.memory import Bounded, Memory
-from edgefs.payloads.message import Message, is_numeric, to_values
+from edgefs.payloads.message import Message
 from edgefs.payloads.reasons import Refused
 from edgefs.payloads.routes import Route, Router
-from edgefs.payloads.syntax import MAX_NAME
+from edgefs.payloads.shortcuts import Shortcut, extended
+from edgefs.payloads.syntax import MAX_NAME, to_value, to_word
 from edgefs.settings.payloads import PayloadSettings
 from edgefs.units import parse_size
-
-_Shortcuts: TypeAlias = dict[tuple[str, ...], tuple[str | None, Shape, Clock]]
-_MAX_SHORTCUTS = 32
-_flat = msgspec.json.Decoder(dict[str, float | str | bool | None] | float).decode
-_all_floats = frozenset({float}).issuperset
 
 
 class Decoder:
@@ -36,33 +29,27 @@ class Decoder:
         self._channels = Channels(settings, self._memory)
         self._router = Router(settings, zone, self._memory, self._channels)
         self._routes: Bounded[str, Route] = Bounded()
-        self._shortcuts: Bounded[str, _Shortcuts] = Bounded()
+        self._shortcuts: Bounded[str, tuple[Shortcut, ...]] = Bounded()
         self._shortcuts_on = self._shortcuts.entries.get
 
     def decode(self, topic: str, payload: bytes, arrival_us: int, retained: bool = False) -> Decoded:
         """Never raises on bad input: the result says why a message gave nothing."""
-        # A flat object with the keys of an earlier one is most of the traffic, so it is read here without a call.
-        shortcuts = self._shortcuts_on(topic)
-        if shortcuts is None or retained or len(payload) > self._max_bytes:
-            return self._decode(topic, payload, arrival_us, retained)
-        try:
-            fields: Any = _flat(payload)
-            if type(fields) is float:
-                fields = {"": fields}
-            time_key, shape, clock = shortcuts[tuple(fields)]
-        except (ValueError, KeyError):
-            return self._decode(topic, payload, arrival_us, retained)
-        time_us = None
-        if time_key is not None:
-            time_us = clock.read(fields.pop(time_key), arrival_us)
-            if time_us == UNBELIEVABLE:
-                return self._decode(topic, payload, arrival_us, retained)
-        values = list(fields.values())
-        numeric = _all_floats(map(type, values))
-        if not numeric:
-            values = to_values(values, shape)
-            numeric = is_numeric(values)
-        return Decoded([Row(shape.names, time_us or arrival_us, values, time_us is not None, numeric)])
+        if not retained and len(payload) <= self._max_bytes:
+            for shortcut in self._shortcuts_on(topic, ()):
+                try:
+                    stamp, *values = shortcut.pick(shortcut.parse(payload))
+                except ValueError:
+                    continue
+                shape = shortcut.shape
+                time_us = shortcut.clock and shortcut.clock.read(stamp, arrival_us)
+                if time_us == UNBELIEVABLE:
+                    break
+                numeric = True
+                for position in shortcut.irregular:
+                    value = values[position] = (to_word if position in shape.verbatim else to_value)(values[position])
+                    numeric = numeric and type(value) is float
+                return Decoded([Row(shape.names, time_us or arrival_us, values, time_us is not None, numeric)])
+        return self._decode(topic, payload, arrival_us, retained)
 
     def _decode(self, topic: str, payload: bytes, arrival_us: int, retained: bool) -> Decoded:
         try:
@@ -75,6 +62,7 @@ class Decoder:
             if len(payload) > self._max_bytes and not route.closed:
                 raise Refused(reasons.TOO_LARGE)
             message = Message(route.context, topic, payload, arrival_us, retained)
+            channels_before = len(self._memory.channels_of(topic))
             route.read(message)
         except Refused as refusal:
             return Decoded(ignored=refusal.args[0], refused=True)
@@ -82,24 +70,18 @@ class Decoder:
             if self._edition != self._memory.edition:
                 self._forget_topics()
         if route.plain:
-            self._note_shortcut(message)
+            self._revise_shortcuts(message, channels_before)
         return message.decoded()
 
-    def _note_shortcut(self, message: Message) -> None:
-        shape, settings = message.last_shape, message.context.settings
-        simple = shape and shape.names and not (shape.picks or shape.checked or message.bad_clock)
-        if not (message.flat and shape and simple) or settings.identity or settings.time == "arrival":
+    def _revise_shortcuts(self, message: Message, channels_before: int) -> None:
+        # Only the full reader follows a count of uptime, and knows the channels that a null may stand for.
+        if message.bad_clock or len(self._memory.channels_of(message.topic)) != channels_before:
             self._shortcuts.drop(message.topic)
-            return
-        keys, time_key = message.flat
-        if shape.verbatim and keys == ("",):  # The shortcut would read a bare identifier as a number.
-            return
-        shortcuts = self._shortcuts_on(message.topic) or {}
-        if keys not in shortcuts:
-            if len(shortcuts) == _MAX_SHORTCUTS:
-                del shortcuts[next(iter(shortcuts))]
-            shortcuts[keys] = time_key, shape, message.context.clock
-            self._shortcuts.put(message.topic, shortcuts, sum(map(len, shortcuts)))
+        if shape := message.sole_shape():
+            shape.slow_reads += 1
+            if shape.slow_reads % 16 == 2:  # Making a shortcut costs as much as reading many messages.
+                known = extended(self._shortcuts_on(message.topic, ()), message, shape)
+                self._shortcuts.put(message.topic, known, 1 + sum(len(shortcut.shape.keys) for shortcut in known))
 
     def _forget_topics(self) -> None:
         self._edition = self._memory.edition

@@ -103,11 +103,8 @@ def _availability(config: dict[str, Any]) -> dict[str, str]:
     listed = config.get("availability")
     entries = [_spelled_out(entry) for entry in (listed[:4] if type(listed) is list else [listed])]
     entries.append(config | {"topic": config.get("availability_topic")})
-    return {
-        topic: _text(entry, "payload_not_available") or "offline"
-        for entry in entries
-        if (topic := _topic(config, _text(entry, "topic")))
-    }
+    words = {_topic(config, _text(entry, "topic")): _text(entry, "payload_not_available") for entry in entries}
+    return {topic: word or "offline" for topic, word in words.items() if topic}
 
 
 def _hint(config: dict[str, Any]) -> Hint:

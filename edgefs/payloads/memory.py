@@ -1,7 +1,7 @@
 """What senders have told in earlier messages. Every table is bounded, since anyone can publish."""
 
 import zlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -94,7 +94,7 @@ class Memory:
         self._births: Bounded[str, Birth] = Bounded()
         self._changed = False
 
-    def channels_of(self, source: str) -> Iterable[str]:
+    def channels_of(self, source: str) -> Collection[str]:
         return self._channels.entries.get(source, ())
 
     def sources_below(self, source: str) -> list[str]:

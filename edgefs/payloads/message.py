@@ -15,8 +15,8 @@ from edgefs.payloads.clock import UNBELIEVABLE, Clock
 from edgefs.payloads.decoded import Batch, Decoded, Row
 from edgefs.payloads.memory import Memory
 from edgefs.payloads.reasons import Refused
-from edgefs.payloads.syntax import MAX_WORD, parse, path, to_value
-from edgefs.readings import MISSING, Value
+from edgefs.payloads.syntax import parse, path, to_value, to_word
+from edgefs.readings import MISSING
 from edgefs.settings.payloads import ChannelSettings, PayloadSettings, TopicSettings
 from edgefs.units import DAY, SECOND
 
@@ -53,9 +53,9 @@ class Message:
     request: tuple[str, bytes] | None = None
     ignored: str | None = None
     bad_clock = False
-    flat: tuple[tuple[str, ...], str | None] | None = None
-    """For a generic message without nesting: its keys, and the one that holds the time."""
-    last_shape: Shape | None = None
+    repeatable = False
+    """It is one generic JSON object or bare value, and others with its keys are read the same way."""
+    _last_shape: Shape | None = None
     _document: Any = None
     _first_null = True
 
@@ -136,13 +136,16 @@ class Message:
             self._first_null = False  # Looking for every row of a long message would take quadratic time.
             fields = self._with_children_of_nulls(sender, fields)
             raw = list(fields.values())
-        shape = self.last_shape = self.context.channels.shape(self.topic, sender, tuple(fields), units)
+        shape = self._last_shape = self.context.channels.shape(self.topic, sender, tuple(fields), units)
         if not shape.names:
             return
         if shape.picks:
             raw = [raw[position] for position in shape.picks]
-        values = to_values(raw, shape)
-        row = Row(shape.names, time_us or self.arrival_us - before_us, values, bool(time_us), is_numeric(values))
+        values = [item if type(item) is float and item - item == 0 else to_value(item) for item in raw]
+        for position in shape.verbatim:
+            values[position] = to_word(raw[position])
+        numeric = str not in map(type, values)
+        row = Row(shape.names, time_us or self.arrival_us - before_us, values, bool(time_us), numeric)
         rows = self._held if self.retained and not time_us else self._rows
         rows.append(row)
         for position, settings in shape.checked:
@@ -166,7 +169,7 @@ class Message:
                     children.append(key)
         if not parents:
             return fields
-        self.flat = None
+        self.repeatable = False
         return dict.fromkeys(children) | {key: value for key, value in fields.items() if key not in parents}
 
     def _add_rate(self, row: Row, name: str, total: float) -> None:
@@ -196,6 +199,11 @@ class Message:
         if self._offline:
             self._rows.append(Row(self._offline, self.arrival_us, [MISSING] * len(self._offline), False, True))
 
+    def sole_shape(self) -> Shape | None:
+        """The shape of a repeatable message that gave one row and nothing else."""
+        ordinary = self.repeatable and len(self._rows) == 1 and not (self._batches or self.ignored or self.bad_clock)
+        return self._last_shape if ordinary else None
+
     def decoded(self) -> Decoded:
         ignored = self.ignored
         if not (ignored or self._rows or self._batches):
@@ -204,19 +212,6 @@ class Message:
         return Decoded(
             self._rows, self._batches, ignored, False, self.bad_clock, self._offline, self._held, hints, self.request
         )
-
-
-def to_values(raw: Sequence[Any], shape: Shape) -> list[Value]:
-    values = [item if type(item) is float and item - item == 0 else to_value(item) for item in raw]
-    for position in shape.verbatim:
-        item = raw[position]
-        if type(item) is str and len(item) <= MAX_WORD and any(map(str.isdigit, item)):
-            values[position] = item.strip()
-    return values
-
-
-def is_numeric(values: list[Value]) -> bool:
-    return str not in map(type, values)
 
 
 def _valid(value: float, settings: ChannelSettings) -> bool:

@@ -52,11 +52,10 @@ def generic(message: Message) -> None:
         time_keys = message.time_keys(document)
         if time_keys and type(document[time_keys[0]]) is list and document[time_keys[0]]:
             return _add_columns(message, sender, document, time_keys[0])
-        if len(time_keys) < 2 and _NESTED.isdisjoint(map(type, document.values())):
-            message.flat = tuple(document), time_keys[0] if time_keys else None
+        message.repeatable = message.payload[0] < 0x80
         add_document(message, sender, document)
     elif type(document) is not list:
-        message.flat = ("",), None
+        message.repeatable = True
         add_bare(message, sender)
     elif all(type(entry) is dict and message.time_keys(entry) for entry in document):
         for entry in document:

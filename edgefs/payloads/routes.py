@@ -35,7 +35,7 @@ _FOR_ANY_TOPIC = tuple(
 class Route(msgspec.Struct, gc=False):
     """The rows to try, in order.
 
-    plain: only the keys of a flat object, never its values, can decide how it is read.
+    plain: no format has a row for this topic, so its messages may take shortcuts.
     closed: every message is skipped unread, so its size does not matter.
     """
 

@@ -77,7 +77,7 @@ def read_pack(message: Message) -> None:
         before_us = 0 if time_us else round(min(newest - record.bt - record.t, _RELATIVE_BELOW) * SECOND)
         name = record.bn + record.n or message.topic
         units = {"": (record.u or record.bu)[:MAX_NAME]}
-        value = record.vs if record.vb is None else record.vb
+        value: Any = record.vs if record.vb is None else record.vb
         has_value = value is not None or "v" in given
         if has_value:
             value = value if record.v is None else record.bv + record.v

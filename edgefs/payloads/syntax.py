@@ -43,6 +43,11 @@ def to_value(raw: Any) -> Value:
     return MISSING
 
 
+def to_word(raw: Any) -> Value:
+    """The value of an identifier, whose digits in quotes are not a number."""
+    return raw.strip() if type(raw) is str and len(raw) <= MAX_WORD and any(map(str.isdigit, raw)) else to_value(raw)
+
+
 def parse(payload: bytes, max_depth: int) -> Any:
     """A dict or list from JSON or CBOR, a str for any other text, and bytes for what is neither."""
     if 0x80 <= payload[0] < 0xC0 or payload.startswith(_SELF_DESCRIBED):  # No text starts so.

@@ -56,7 +56,13 @@ EXAMPLES = {
         ],
         [
             (f"floor2/desk/{key}", T, value)
-            for key, value in dict(temperature=21.4, occupancy=1, state=0, battery=88, linkquality=97).items()
+            for key, value in {
+                "temperature": 21.4,
+                "occupancy": 1,
+                "state": 0,
+                "battery": 88,
+                "linkquality": 97,
+            }.items()
         ],
     ),
     "tasmota": (
@@ -113,7 +119,7 @@ EXAMPLES = {
         ],
         [
             (f"Acme-TH1/2/77/{key}", T, value)
-            for key, value in dict(battery_ok=1, temperature_C=-3.5, humidity=81).items()
+            for key, value in {"battery_ok": 1, "temperature_C": -3.5, "humidity": 81}.items()
         ],
     ),
     "statestream": (
@@ -199,7 +205,7 @@ EXAMPLES = {
         [("telegraf", r'air,room=lab\ 2,floor=1 co2=612i,temp=21.5,fan=t,mode="eco, night" 1741082400000000000')],
         [
             (f"air,floor=1,room=lab 2/{key}", T, value)
-            for key, value in dict(co2=612, temp=21.5, fan=1, mode="eco, night").items()
+            for key, value in {"co2": 612, "temp": 21.5, "fan": 1, "mode": "eco, night"}.items()
         ],
     ),
     "sparkplug": (

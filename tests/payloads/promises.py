@@ -52,7 +52,7 @@ def check(decoder, topic, payload, retained=False):
     assert not (decoded.refused and (decoded.rows or decoded.batches))
     for part in (*decoded.rows, *decoded.held, *decoded.batches):
         assert 0 < len(set(part.names)) == len(part.names)
-        assert all(0 < len(name.encode()) and len(name) < 300 for name in part.names)
+        assert all(len(name.encode()) > 0 and len(name) < 300 for name in part.names)
     for row in (*decoded.rows, *decoded.held):
         assert type(row.time_us) is int
         assert 0 < row.time_us <= A + row.timed * 86_400 * S

@@ -4,7 +4,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from edgefs.payloads import reasons
 from tests.payloads.examples import COLDROOM, EXAMPLES, SHELLY
-from tests.payloads.support import A, S, T, Feed
+from tests.payloads.support import A, Feed, S, T
 
 
 def fed(*names):

@@ -4,7 +4,7 @@ import cbor2
 import pytest
 
 from edgefs.payloads import reasons
-from tests.payloads.support import A, S, T, Feed
+from tests.payloads.support import A, Feed, S, T
 
 DAY = 86_400 * S
 
@@ -26,7 +26,8 @@ DAY = 86_400 * S
 )
 def test_bare_values(text, value):
     feed = Feed()
-    feed("t", "5")
+    for _ in range(3):
+        feed("t", "5")
     assert feed("t", text) == [("t", A, value)]
 
 
@@ -43,7 +44,7 @@ def test_values_that_json_has_no_word_for_are_missing_and_spare_the_others():
 
 def test_digits_in_an_identifier_are_not_a_number():
     feed = Feed()
-    for _ in range(2):
+    for _ in range(3):
         assert feed.values("t", {"deviceId": "007", "level": "007"}) == {"t/deviceId": "007", "t/level": 7}
     assert feed.roles() == {"t/deviceId": "identifier"}
 
@@ -73,7 +74,7 @@ def test_only_names_with_one_meaning_get_a_role():
 )
 def test_the_payloads_time_is_used_in_any_unit_and_of_any_age(key, stamp, time_us):
     feed = Feed()
-    for _ in range(2):
+    for _ in range(3):
         assert feed("t", {key: stamp, "x": 1}) == [("t/x", time_us, 1)]
         assert feed.last.rows[0].timed
 
@@ -83,7 +84,8 @@ def test_the_payloads_time_is_used_in_any_unit_and_of_any_age(key, stamp, time_u
 )
 def test_an_unbelievable_time_gives_way_to_arrival_and_is_flagged(stamp):
     feed = Feed()
-    feed("t", {"ts": 1741082400, "x": 1})
+    for _ in range(3):
+        feed("t", {"ts": 1741082400, "x": 1})
     assert feed("t", {"ts": stamp, "x": 1}) == [("t/x", A, 1)]
     assert feed.last.bad_clock
     assert not feed.last.rows[0].timed
@@ -117,7 +119,8 @@ def test_a_second_time_key_is_a_channel_unless_it_holds_a_time():
 
 def test_a_retained_message_is_a_sample_only_with_its_own_time():
     feed = Feed()
-    feed("t", {"x": 0})
+    for _ in range(3):
+        feed("t", {"x": 0})
     assert feed("t", {"x": 1}, retained=True) == []
     assert (feed.last.ignored, feed.last.held[0].names, feed.last.held[0].values) == (reasons.RETAINED, ("t/x",), [1])
     assert feed("t", {"ts": 1741082400, "x": 1}, retained=True) == [("t/x", T, 1)]
@@ -125,9 +128,11 @@ def test_a_retained_message_is_a_sample_only_with_its_own_time():
 
 def test_a_null_in_place_of_an_object_ends_what_it_held():
     feed = Feed()
-    for _ in range(2):
+    for _ in range(3):
+        feed("t", {"acc": None, "z": 3})
+    for _ in range(3):
         feed("t", {"acc": {"x": 1, "y": 2}, "z": 3})
-        for _ in range(2):
+        for _ in range(3):
             assert feed.values("t", {"acc": None, "z": 3}) == {"t/acc/x": None, "t/acc/y": None, "t/z": 3}
 
 
@@ -231,7 +236,8 @@ def nest(levels):
 )
 def test_a_message_past_a_limit_is_refused_and_the_next_is_read(topic, payload, reason):
     feed = Feed()
-    feed("t", {"x": 1})
+    for _ in range(3):
+        feed("t", {"x": 1})
     assert feed(topic, payload) == []
     assert (feed.last.ignored, feed.last.refused) == (reason, True)
     assert feed.values("t", {"x": 1}) == {"t/x": 1}

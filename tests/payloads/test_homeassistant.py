@@ -1,14 +1,15 @@
 import pytest
 
 from edgefs.payloads import Hint
-from tests.payloads.support import S, Feed
+from tests.payloads.support import Feed, S
 
 CONFIG = "homeassistant/sensor/boiler/flow/config"
 
 
 def discovered(**config):
     feed = Feed()
-    feed("b/data", {"flow": 1})
+    for _ in range(3):
+        feed("b/data", {"flow": 1})
     assert feed(CONFIG, {"state_topic": "b/data", "unique_id": "named"} | config, retained=True) == []
     return feed
 

@@ -1,10 +1,11 @@
+import gc
 import json
 import math
 import random
 import subprocess
 import sys
-import tracemalloc
 import zlib
+from collections import Counter
 from pathlib import Path
 
 import cbor2
@@ -53,16 +54,33 @@ def test_altered_messages_never_crash_and_never_vanish(seed):
         check(decoder, rng.choice(TOPICS) if rng.random() < 0.2 else topic, payload, rng.random() < 0.1)
 
 
-def test_a_message_reads_the_same_the_first_time_and_the_thousandth():
+@pytest.mark.parametrize(
+    "usual",
+    [
+        {"ts": 1741082400, "a": 1, "b": "x"},
+        {"a": 1, "id": "07", "skipped": 1},
+        {"ts": "2025-03-04T10:00:00Z", "time": 3, "a": 1},
+        {"time": 1741082400, "acc": {"x": 1, "y": [2, True], "z": {}}},
+        {"a/b": 1, "a": {"b": 2}, "": 3, '"': 4},
+        {"fs": None, "x": [1] * 20},
+        5,
+    ],
+)
+@pytest.mark.parametrize("topic", ["t", "t/id"])
+def test_a_shortcut_gives_what_the_full_reader_gives(usual, topic):
     rng = random.Random(0)
-    seasoned = Feed("UTC")
-    for _ in range(4000):
-        keys = rng.choice([["ts", "a", "b"], ["a", "id"], ["a", "time"], ["ts", "time", "a"], [""], None])
-        topic = rng.choice(["t", "t/id"])
-        message = json.dumps({key: rng.choice(PLAIN) for key in keys} if keys else rng.choice(PLAIN))
-        fresh = Feed("UTC")
-        assert seasoned(topic, message) == fresh(topic, message), message
-        assert [row.timed for row in seasoned.last.rows] == [row.timed for row in fresh.last.rows]
+    settings = {"channels": {"*/skipped": {"ignore": True}}}
+    for number in range(1500):
+        if number % 30 == 0:
+            quick, full = Feed("UTC", **settings), Feed("UTC", **settings)
+            full.decoder.decode = full.decoder._decode
+        message = json.dumps(altered(usual, rng) if rng.random() < 0.6 else usual)
+        assert Counter(quick(topic, message)) == Counter(full(topic, message)), message
+        assert flags(quick.last) == flags(full.last), message
+
+
+def flags(decoded):
+    return decoded.ignored, decoded.bad_clock, [(row.timed, row.numeric) for row in decoded.rows]
 
 
 def test_numbers_come_back_as_they_were_sent():
@@ -91,15 +109,12 @@ def test_memory_stays_bounded_when_every_message_is_new():
         for n in numbers:
             feed.decoder.decode(f"homeassistant/sensor/s{n}/config", b'{"stat_t": "d/%d"}' % n, A)
         feed.decoder.decode("t", b"1", A)
-        return tracemalloc.get_traced_memory()[0]
+        gc.collect()
+        return sys.getallocatedblocks()
 
-    tracemalloc.start()
-    try:
-        full, later = flood(range(memory.LIMIT)), flood(range(memory.LIMIT, 2 * memory.LIMIT))
-    finally:
-        tracemalloc.stop()
+    empty = flood(range(1))
+    full, later = (flood(range(turn * memory.LIMIT, (turn + 1) * memory.LIMIT)) - empty for turn in range(2))
     assert later < 1.2 * full
-    assert later < 25e6
 
 
 def test_what_is_remembered_changes_only_with_news():

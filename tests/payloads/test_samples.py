@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from edgefs.payloads import reasons
-from tests.payloads.support import A, S, T, Feed
+from tests.payloads.support import A, Feed, S, T
 
 
 def acquisition(values, iat=None, interval_ms=4, sensors="x"):

@@ -3,7 +3,7 @@ import pytest
 from edgefs import settings
 from edgefs.errors import InputError
 from edgefs.payloads import Hint, reasons
-from tests.payloads.support import A, S, T, Feed
+from tests.payloads.support import A, Feed, S, T
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_the_first_filter_that_fits_counts():
 
 def test_a_topic_can_name_its_time_key_and_zone_or_distrust_its_clock():
     feed = Feed(topics={"a": {"time": "meta/at", "timezone": "Asia/Tokyo"}, "b": {"time": "arrival"}})
-    for _ in range(2):
+    for _ in range(3):
         assert feed("a", {"meta": {"at": "2025-03-04 19:00"}, "time": 3}) == [("a/time", T, 3)]
         assert feed("b", {"ts": 1741082400, "x": 1}) == [("b/x", A, 1)]
 

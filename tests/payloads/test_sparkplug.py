@@ -4,7 +4,7 @@ import pytest
 
 from edgefs.payloads import protobufs, reasons
 from tests.payloads.examples import OVEN_BIRTH, OVEN_DATA
-from tests.payloads.support import A, S, T, Feed
+from tests.payloads.support import A, Feed, S, T
 
 
 def node(kind, *metrics, **fields):
