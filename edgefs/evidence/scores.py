@@ -77,25 +77,21 @@ def _interval(held: Layout, right: NDArray[np.bool_]) -> tuple[float, float]:
 
 
 def _p_value(answers: Indices, labels: Indices, groups: Indices) -> float:
-    """How often the same predictions score as well when whole episodes swap their labels.
+    """How often the balanced accuracy is as high when whole episodes swap their predictions.
 
-    Labels move only within a group, so knowing a machine's usual state earns nothing. Groups of one class swap
-    with each other.
+    They swap only within a group, so knowing a machine's usual state earns nothing. Groups of one class swap with
+    each other.
     """
     shuffles = int(np.clip(1_000_000 // len(labels), 299, 9999))
     mixed = np.isin(groups, groups[run_starts(labels) & ~run_starts(groups)])
     strata = np.where(mixed, groups, -1)
-    dealt = np.tile(labels, (shuffles + 1, 1))
+    dealt = np.tile(np.arange(len(labels)), (shuffles + 1, 1))
     random = np.random.default_rng(0)
     for stratum in np.unique(strata):
         dealt[1:, strata == stratum] = random.permuted(dealt[1:, strata == stratum], axis=1)
-    width = answers.shape[1]
-    cells = (dealt + width * np.arange(len(dealt))[:, None]).ravel()
-    hits, frames = (
-        np.bincount(cells, np.broadcast_to(counts, dealt.shape).ravel(), len(dealt) * width).reshape(-1, width)
-        for counts in (answers[np.arange(len(labels)), dealt], answers.sum(axis=1))
-    )
-    scores = (hits / np.maximum(frames, 1)).sum(axis=1)
+    frames = answers.sum(axis=1)
+    weights = frames / np.bincount(labels, frames)[labels]
+    scores = (answers / frames[:, None])[dealt, labels] @ weights
     return float(np.mean(scores >= scores[0] - 1e-12))
 
 

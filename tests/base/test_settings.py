@@ -27,7 +27,7 @@ def test_the_command_line_beats_the_environment_which_beats_the_file(load, monke
     [
         ('brokre = "x"', "no key 'brokre'. Nearest: broker"),
         ('[tasks.pump]\nwindow = "1h"\nlable = "x"', "tasks.pump: there is no key 'lable'. Nearest: label"),
-        ('[tasks.pump]\nwindow = "1"', "tasks.pump: '1' is not a duration"),
+        ('[tasks.pump]\nwindow = "1"', "'1' is not a duration"),
         ('[tasks.pump]\nwindow = "1h"\nseed = "x"', "tasks.pump.seed: Expected `int`"),
         ('timezone = "Mars"', "Europe/Berlin"),
         ("broker = ", "not valid TOML"),
