@@ -9,10 +9,12 @@ from itertools import chain
 import msgspec
 
 from edgefs.errors import listing
+from edgefs.gateway.ingest_drops import DropWatch
 from edgefs.gateway.ingest_messages import Intake
 from edgefs.gateway.ingest_timing import Pace, steady_us
 from edgefs.mqtt import BrokerError, Link, Message, RefusedError, Session, check_filter, widest
 from edgefs.mqtt.client import RETRY_S
+from edgefs.mqtt.marks import MARK_TOPIC
 from edgefs.service import Watchdog
 from edgefs.settings import Settings
 from edgefs.store.writer import Writer
@@ -21,6 +23,7 @@ from edgefs.units import SECOND, parse_duration, parse_size
 log = logging.getLogger(__name__)
 
 _GRACE_S = 3
+_FAREWELL_S = 2
 _IDLE_S = 0.25
 _SETTLE_S = 0.05
 _STALL_US = 10 * SECOND
@@ -50,6 +53,8 @@ class Ingest:
             try:
                 with Link(self._settings, self._session) as link:
                     self._resume(link)
+                    if self._stop.is_set():
+                        return
                     log.info(
                         "%s: storing %s from %s (MQTT %s).",
                         "Ready" if give_up_s else "Connected again",
@@ -73,15 +78,15 @@ class Ingest:
 
     def _rest(self) -> None:
         until_s = time.monotonic() + RETRY_S
-        while self._writer.tend() and time.monotonic() < until_s:
+        while self._tend() and time.monotonic() < until_s:
             pass
-        self._watchdog.beat()
         self._stop.wait(until_s - time.monotonic())
 
     def _resume(self, link: Link) -> None:
+        self._drops = DropWatch()
         self._writer.note_outage()
         if link.resumed:
-            self._catch_up(link, link.receive(_SETTLE_S))
+            self._catch_up(link, link.receive(_SETTLE_S), self._stop.is_set, backlog=True)
         self._stored_already.clear()
         before = msgspec.json.decode(self._writer.fact("topics") or b"[]", type=list[str])
         if before != self._topics:
@@ -89,54 +94,79 @@ class Ingest:
                 link.unsubscribe(stale)
             self._writer.set_fact("topics", msgspec.json.encode(self._topics))
         link.subscribe(self._topics)
+        self._listened_us: int = steady_us()
 
-    def _catch_up(self, link: Link, messages: list[Message]) -> None:
-        """Take what the broker kept for us, a window a round. A round that is not full was the last of it."""
+    def _catch_up(self, link: Link, messages: list[Message], give_up: Callable[[], bool], backlog: bool) -> None:
+        """Take what the broker holds for us, a window a round. A round that is not full was the last of it."""
         fullest = 0
-        while not self._stop.is_set():
+        while True:
             packet_ids: list[int] = []
             for received in chain([messages], link.round_trip()):
-                self._take(received, backlog=True)
+                self._take(link, received, backlog)
+                if give_up():
+                    break
                 if self._intake.is_full:  # Acknowledging now would let the next round run into this one.
                     packet_ids += self._commit()
-                self._writer.tend()
-                self._watchdog.beat()
+                self._tend()
             packet_ids += self._commit()
             link.acknowledge(packet_ids)
-            if len(packet_ids) < max(fullest, 1):
+            if len(packet_ids) < max(fullest, 1) or give_up():
                 return
             fullest, messages = len(packet_ids), []
 
     def _listen(self, link: Link) -> None:
+        """Until we stop, or need a new connection."""
         pace = Pace(parse_duration(self._settings.ingest.commit_every) / SECOND)
         since_s: float | None = None
-        wait_s, listened_us = 0.0, steady_us()
-        while not self._stop.is_set():
-            messages = link.receive(min(wait_s, _IDLE_S))
-            if steady_us() - listened_us > _STALL_US:  # We were held up, so these may have waited for any time.
-                self._intake.commit()
-                self._writer.note_outage()
-                self._catch_up(link, messages)
-                messages = []
-            now_s, listened_us, wait_s = time.monotonic(), steady_us(), _IDLE_S
+        wait_s = heard_s = 0.0
+        while not self._stop.is_set() and not self._drops.skipped:
+            messages = self._receive(link, min(wait_s, _IDLE_S))
+            now_s, wait_s = time.monotonic(), _IDLE_S
             if messages:
-                since_s = since_s or now_s
-                self._take(messages)
+                since_s, heard_s = since_s or now_s, now_s
+                self._take(link, messages)
+            elif now_s - heard_s > _IDLE_S and self._drops.ends_burst() and link.protocol == "5":
+                link.tell(MARK_TOPIC, b"", qos=1)  # It comes back with the next packet id.
             if since_s:
                 wait_s = pace.wait_s(len(self._unacknowledged), since_s, now_s)
                 if wait_s <= 0 or self._intake.is_full:
                     link.acknowledge(self._commit())
                     since_s, wait_s = None, _IDLE_S
-            if self._writer.tend():
+            if self._tend():
                 wait_s = 0
-            self._watchdog.beat()
         link.acknowledge(self._commit())
+        if self._stop.is_set():
+            until_s = time.monotonic() + _FAREWELL_S
+            self._catch_up(link, [], lambda: time.monotonic() > until_s, backlog=False)
+        else:
+            log.warning(
+                "The broker skipped %s messages while we were behind; connecting again for those that it still has. "
+                "Raise its max_queued_messages.",
+                f"{self._drops.skipped:,}",
+            )
 
-    def _take(self, messages: list[Message], backlog: bool = False) -> None:
-        self._unacknowledged += [message for message in messages if message.packet_id]
+    def _receive(self, link: Link, timeout_s: float) -> list[Message]:
+        messages = link.receive(timeout_s)
+        if steady_us() - self._listened_us > _STALL_US:  # We were held up, so these may have waited for any time.
+            self._intake.commit()
+            self._writer.note_outage()
+            self._catch_up(link, messages, self._stop.is_set, backlog=True)
+            messages = []
+        self._listened_us = steady_us()
+        return messages
+
+    def _take(self, link: Link, messages: list[Message], backlog: bool = False) -> None:
+        numbered = [message for message in messages if message.packet_id]
+        self._unacknowledged += numbered
+        self._drops.see(numbered)
         if self._stored_already:
             messages = [message for message in messages if _identity(message) not in self._stored_already]
-        self._intake.take(messages, backlog)
+        for request in self._intake.take(messages, backlog):
+            link.tell(*request)
+
+    def _tend(self) -> bool:
+        self._watchdog.beat()
+        return self._writer.tend()
 
     def _commit(self) -> list[int]:
         """Gives the packet ids that may now be acknowledged."""

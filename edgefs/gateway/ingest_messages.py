@@ -38,10 +38,11 @@ class Intake:
         size = max(self._payload_bytes, self._pending.readings * _READING_BYTES)
         return size >= self._full_bytes or self._pending.messages >= _COMMIT_MESSAGES
 
-    def take(self, messages: Sequence[Message], backlog: bool = False) -> None:
-        """In a `backlog`, the time of arrival says nothing about when a reading was taken."""
+    def take(self, messages: Sequence[Message], backlog: bool = False) -> list[tuple[str, bytes]]:
+        """Gives what the decoder asks to have published. In a `backlog`, arrival says nothing about the time."""
         self._watch_clock()
         pending, decode = self._pending, self._decoder.decode
+        requests = []
         arrivals = self._clock.take(len(messages))
         untimed = Timing.BACKLOG if backlog or self._clock.is_used(arrivals.start) else Timing.ARRIVAL
         for message, arrival_us in zip(messages, arrivals, strict=True):
@@ -64,6 +65,9 @@ class Intake:
                 pending.add_batch(batch, Timing.KNOWN if batch.timed else untimed)
             if decoded.hints or decoded.held or decoded.ignored or decoded.bad_clock:
                 self._take_rest(message.topic, decoded)
+            if decoded.request:
+                requests.append(decoded.request)
+        return requests
 
     def commit(self) -> None:
         if self._pending.messages:

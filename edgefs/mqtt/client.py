@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 RETRY_S = 0.5
 _OUTBOX_MESSAGES = 1000
-_INBOX_BYTES = 32 * 2**20
 _MESSAGE_OVERHEAD = 200
 
 
@@ -92,7 +91,7 @@ class Client:
             self._changed.wait_for(lambda: self._inbox or self._crash, timeout_s)
             if self._crash:
                 raise self._crash
-            if self._inbox_bytes > _INBOX_BYTES:
+            if self._inbox_bytes > self._session.inbox_bytes:
                 self._ring()
             messages, self._inbox, self._inbox_bytes = self._inbox, [], 0
         return messages
@@ -178,7 +177,7 @@ class Client:
                 self._deliver(messages)
                 self._send(link)
                 self._changed.notify_all()
-                has_room = self._inbox_bytes <= _INBOX_BYTES
+                has_room = self._inbox_bytes <= self._session.inbox_bytes
             unacknowledged += [message.packet_id for message in messages if message.packet_id]
             if has_room and unacknowledged:  # Otherwise the broker holds back the rest.
                 link.acknowledge(unacknowledged)
@@ -190,7 +189,7 @@ class Client:
     def _deliver(self, messages: list[Message]) -> None:
         for message in messages:
             is_wanted = not message.oversize and message.topic != MARK_TOPIC
-            if is_wanted and (message.packet_id or self._inbox_bytes <= _INBOX_BYTES):
+            if is_wanted and (message.packet_id or self._inbox_bytes <= self._session.inbox_bytes):
                 self._inbox.append(message)
                 self._inbox_bytes += len(message.payload) + _MESSAGE_OVERHEAD
 

@@ -49,12 +49,16 @@ class Will:
 
 @dataclass(frozen=True)
 class Session:
-    """Who connects. The broker keeps a `persistent` session's subscriptions and messages while it is away."""
+    """Who connects. The broker keeps a `persistent` session's subscriptions and messages while it is away.
+
+    Once a `Client` holds `inbox_bytes` that its owner has not received, it stops acknowledging and drops QoS 0.
+    """
 
     client_id: str = field(default_factory=lambda: f"edgefs-{secrets.token_hex(8)}")
     persistent: bool = False
     will: Will | None = None
     max_payload: int = 16 * 2**20
+    inbox_bytes: int = 32 * 2**20
 
 
 class _Paho(paho.Client):
@@ -84,6 +88,7 @@ class Link:
         self.confirmed: list[tuple[int, str | None]] = []
         self._client_id = session.client_id
         self._filters: list[str] = []
+        self._awaited: set[int] = set()
         self._inbox: list[Message] = []
         self._answers: dict[int, list[ReasonCode]] = {}
         wanted = settings.mqtt.protocol
@@ -113,14 +118,26 @@ class Link:
 
     def round_trip(self) -> Iterator[list[Message]]:
         """Receive until the broker has answered an idle request, and so has sent all that it had ready before."""
-        _, request = self._paho.unsubscribe(_NO_SUCH_FILTER)
-        for _ in self._turns(lambda: request in self._answers, _ANSWER_S):
-            yield self._deliver()
         self._answers.clear()
+        requests = {self._paho.unsubscribe(_NO_SUCH_FILTER)[1]}
+        for _ in self._turns(lambda: not requests.isdisjoint(self._answers), _ANSWER_S):
+            if not self._inbox and not self._answers:  # A broker whose queue overflows can discard the answer.
+                requests.add(self._paho.unsubscribe(_NO_SUCH_FILTER)[1])
+            yield self._deliver()
 
     def publish(self, topic: str, payload: bytes, qos: int, retain: bool) -> int:
         """Queue a message for the next `receive` to send. Gives its packet id."""
-        return self._paho.publish(topic, payload, qos, retain).mid
+        packet_id = self._paho.publish(topic, payload, qos, retain).mid
+        if qos:
+            self._awaited.add(packet_id)
+        else:
+            self.confirmed.append((packet_id, None))
+        return packet_id
+
+    def tell(self, topic: str, payload: bytes, qos: int = 0) -> None:
+        """Send a message now, and never mind whether it arrives."""
+        self._paho.publish(topic, payload, qos)
+        self._flush()
 
     def acknowledge(self, packet_ids: Sequence[int]) -> None:
         self._wire.acknowledge(packet_ids)
@@ -207,7 +224,9 @@ class Link:
         self._lost = str(reason).lower()
 
     def _on_publish(self, _client: Any, _data: Any, packet_id: int, reason: ReasonCode, _properties: Any) -> None:
-        self.confirmed.append((packet_id, str(reason).lower() if reason.is_failure else None))
+        if packet_id in self._awaited:
+            self._awaited.remove(packet_id)
+            self.confirmed.append((packet_id, str(reason).lower() if reason.is_failure else None))
 
     def _on_answer(self, _client: Any, _data: Any, packet_id: int, codes: list[ReasonCode], _properties: Any) -> None:
         self._answers[packet_id] = codes
@@ -236,10 +255,7 @@ class Link:
         messages, self._inbox = self._inbox, []
         for payload in [message.payload for message in messages if message.topic == marks.MARK_TOPIC]:
             if answer := marks.answer(payload, self._filters, self._client_id):
-                self._paho.on_publish = None  # At QoS 0 it would be called at once, for a message not the owner's.
-                self._paho.publish(marks.ANSWER_TOPIC, answer)
-                self._paho.on_publish = self._on_publish
-                self._flush()
+                self.tell(marks.ANSWER_TOPIC, answer)
         return messages
 
     def _flush(self) -> None:

@@ -11,10 +11,11 @@ from edgefs.store.database import Database
 from edgefs.units import parse_size
 
 _ROW_BYTES = 64
+_SHARED_INDEX_BYTES = 32_768
 
 
 class Budget(NamedTuple):
-    """In bytes. The journal and the write-ahead log can each reach twice their size while they are emptied."""
+    """In bytes. The journal and the write-ahead log overshoot their sizes by the write that fills them."""
 
     total: int
     journal: int
@@ -26,8 +27,13 @@ class Budget(NamedTuple):
         return cls(total, min(2 * 2**20, total // 20), min(4 * 2**20, total // 20))
 
     @property
+    def beside(self) -> int:
+        """For the files beside the database."""
+        return 3 * self.log + _SHARED_INDEX_BYTES
+
+    @property
     def lasting(self) -> int:
-        return self.total - 2 * (self.journal + self.log)
+        return self.total - 2 * self.journal - self.beside
 
 
 class _Victim(NamedTuple):

@@ -202,7 +202,7 @@ class Writer:
         deadline = time.monotonic() + _STEP_S
         left = len(self._merging)
         with self._db.transaction() as db:
-            while left and (hurry or time.monotonic() < deadline):
+            while left and (hurry or left == len(self._merging) or time.monotonic() < deadline):
                 left -= 1
                 chunks.merge(db, *self._merging[left])
             if not left:
@@ -224,7 +224,7 @@ class Writer:
         if evicted and not self._has_evicted:
             self._has_evicted = True
             log.warning("The store is at its cap of %s: the oldest readings go.", describe_size(self.budget.total))
-        if self._db.value("PRAGMA page_count") * PAGE_BYTES > self.budget.total - 2 * self.budget.log:
+        if self._db.value("PRAGMA page_count") * PAGE_BYTES > self.budget.total - self.budget.beside:
             self._db.release(2 * _EVICTION_STEP_BYTES // PAGE_BYTES)
 
     def _tidy(self) -> None:
