@@ -11,7 +11,7 @@ import logging
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("the comparison")
     add = group.add_argument
-    many = {"action": "extend", "nargs": "+", "default": []}
+    many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
     add("--optimizer", "--optimizers", dest="specs", metavar="NAME[:PARAM=VALUE]", help="(default: all twelve)", **many)
     add("--param", metavar="NAME=VALUE", help="a parameter for every optimizer that has it", **many)
     add(
@@ -78,12 +78,9 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         raise InputError(f"Cannot make the folder {out}: {error.strerror}. Name another with --out.") from None
 
     comparison = compare(datasets, plan, args.jobs or -1, args.scheduler, _report_progress)
-    if args.json:
-        print_json(comparison)
-    else:
-        print_comparison(comparison)
     write_atomic(out / "compare.json", msgspec.json.encode(comparison))
     plots.draw(comparison, out)
+    (print_json if args.json else print_comparison)(comparison)
     log.info("Wrote compare.json, convergence.png and pareto.png to %s.", out)
 
 

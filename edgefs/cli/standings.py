@@ -17,7 +17,7 @@ def print_comparison(comparison: Comparison) -> None:
     plan = comparison.plan
     if plan.refine:
         print(f"Refined search with {plan.model}, {plan.seeds} seeds. Each swarm stage gets {plan.budget:,} masks.")
-        print("Fitness is the Brier loss of the subset that the search returns.")
+        print("Fitness is the Brier loss plus a price for each feature; lower is better.")
     else:
         print(f"As published, with {plan.model}, {plan.seeds} seeds and {plan.budget:,} masks a run.")
         print(f"Fitness is {plan.rho:g} * error + {1 - plan.rho:.3g} * share of the features; lower is better.")
@@ -41,7 +41,7 @@ def _print_contest(contest: Contest, reference: str) -> None:
         (name, *_figures(each.fitness, 4), *_place(fitness, name), *_figures(each.fronts, 3))
         for name, each in standings
     ]
-    header = ("optimizer", "best", "mean", "worst", "sd", "rank", against, "GD", "IGD", "hypervolume", "spread")
+    header = ["optimizer", "best", "mean", "worst", "sd", "rank", against, "GD", "IGD", "hypervolume", "spread"]
     print_table(header, rows, _INDENT)
 
     print(f"\n{_INDENT}Held out: {contest.holdout} (by recall, {_friedman(recall)})")
@@ -50,7 +50,7 @@ def _print_contest(contest: Contest, reference: str) -> None:
         for name, each in standings
     ]
     rows.append(("all features", *_figures(contest.all_features, 3), "", "", str(len(contest.features)), ""))
-    header = ("optimizer", "accuracy", "precision", "recall", "F-score", "rank", against, "features", "CPU s")
+    header = ["optimizer", "accuracy", "precision", "recall", "F-score", "rank", against, "features", "CPU s"]
     print_table(header, rows, _INDENT)
 
 

@@ -77,15 +77,14 @@ def read_entrants(specs: Sequence[str], params: Sequence[str] = ()) -> list[Entr
 
     Each of `params` goes to every optimizer that has it.
     """
-    shared, taken = parse_params(params), set()
+    shared = parse_params(params)
     entrants = []
     for spec in dict.fromkeys(",".join(specs or OPTIMIZERS).lower().replace(" ", "").split(",")):
         name, *own = spec.split(":")
         kind = find_optimizer(name)
         fitting = {key: value for key, value in shared.items() if key in kind.Params.__struct_fields__}
-        taken |= fitting.keys()
         entrants.append(Entrant(spec, kind.name, fitting | parse_params(own)))
-    if unknown := shared.keys() - taken:
+    if unknown := shared.keys() - {key for entrant in entrants for key in entrant.params}:
         known = {field for entrant in entrants for field in OPTIMIZERS[entrant.optimizer].Params.__struct_fields__}
         raise InputError(
             f"None of the optimizers has a parameter {min(unknown)!r}. They have: {listing(sorted(known), 30)}."

@@ -35,7 +35,7 @@ def _figure(comparison: Comparison, plot: Callable[..., None]) -> Figure:
         axes.set_title(contest.name, parse_math=False)
         axes.grid(alpha=0.25)
         for i, name in enumerate(plan.names):
-            style = {"color": colours(i % 7), "linestyle": _LINES[i // 7 % len(_LINES)], "label": name}
+            style: dict[str, Any] = {"color": colours(i % 7), "linestyle": _LINES[i // 7 % len(_LINES)], "label": name}
             if name == plan.reference:
                 style |= {"color": "black", "linestyle": "-", "linewidth": 2.5}
             plot(axes, plan, contest, [run for run in contest.runs if run.optimizer == name], style)
@@ -45,10 +45,10 @@ def _figure(comparison: Comparison, plot: Callable[..., None]) -> Figure:
 
 def _convergence(axes: Axes, plan: Plan, contest: Contest, runs: list[Run], style: dict[str, Any]) -> None:
     length = max(len(run.history) for run in runs)
-    histories = [run.history + run.history[-1:] * (length - len(run.history)) for run in runs if run.history]
-    if histories:
-        axes.plot(np.linspace(plan.population, plan.budget, length), np.mean(histories, axis=0), **style)
-    axes.set(xlabel="masks that the swarm asked for", ylabel=f"lowest fitness so far, mean of {plan.seeds} seeds")
+    history = np.mean([run.history + run.history[-1:] * (length - len(run.history)) for run in runs], axis=0)
+    axes.plot(np.linspace(plan.population, plan.budget, length), history, **style)
+    masks = "masks that the swarm asked for" + ("; the last step is the polish" if plan.refine else "")
+    axes.set(xlabel=masks, ylabel=f"lowest fitness so far, mean of {plan.seeds} seeds")
 
 
 def _pareto(axes: Axes, plan: Plan, contest: Contest, runs: list[Run], style: dict[str, Any]) -> None:
@@ -61,8 +61,8 @@ def _pareto(axes: Axes, plan: Plan, contest: Contest, runs: list[Run], style: di
     median = np.sort(reached, axis=0)[(len(runs) - 1) // 2]
     corners = np.flatnonzero(median < np.append(np.inf, median[:-1])).tolist()
     axes.step(sizes, median, where="post", marker="o", markersize=3.5, markevery=corners, **style)
-    loss = "Brier loss" if plan.refine else "error"
-    axes.set(xlabel="features", ylabel=f"{loss} on searched rows, median front")
+    kind = "Brier loss" if plan.refine else "error"
+    axes.set(xlabel="features", ylabel=f"{kind} on searched rows, median front")
     if len(sizes) > _MOST_ON_A_LINEAR_AXIS:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
@@ -16,7 +17,7 @@ from edgefs.compare.plan import Entrant, Plan
 from edgefs.errors import EdgefsError, InputError
 from edgefs.evidence.layout import Indices
 from edgefs.export import fit
-from edgefs.search import search
+from edgefs.search import Outcome, SearchOptions, search
 
 _CONNECT_S = 10
 _compiled: set[tuple[str, str, bool]] = set()
@@ -58,18 +59,22 @@ def score(X: NDArray[np.float32], y: Indices, division: Division, model: str, se
     return Scores(*(float(share.mean()) for share in shares))
 
 
+def _search(X: NDArray[np.float32], y: Indices, division: Division, options: SearchOptions) -> Outcome:
+    outcome = search(X[division.train], y[division.train], division.folds, options)
+    if outcome.stopped:  # A search takes Ctrl-C as a wish for its best so far, but half a run is no fair result.
+        raise KeyboardInterrupt
+    return outcome
+
+
 def trial(X: NDArray[np.float32], y: Indices, division: Division, plan: Plan, entrant: Entrant, seed: int) -> Run:
     options = plan.options(entrant, seed)
-    searched = X[division.train], y[division.train], division.folds
     if (kernels := (entrant.optimizer, plan.model, plan.refine)) not in _compiled:  # Keep compiling out of the time.
-        search(*searched, replace(options, population=4, iterations=1))
+        _search(X, y, division, replace(options, population=4, iterations=1))
         _compiled.add(kernels)
     started = time.thread_time()
-    outcome = search(*searched, options)
+    outcome = _search(X, y, division, options)
     cpu_s = time.thread_time() - started
-    if outcome.stopped:
-        raise KeyboardInterrupt
-    columns, fitness = list(outcome.columns), outcome.loss
+    columns, fitness = list(outcome.columns), outcome.history[-1]
     if not plan.refine:  # BMOCO returns a compromise. Here it may offer the point that suits the common fitness.
         fitness, columns = min(
             (plan.rho * point.loss + (1 - plan.rho) * point.cost / X.shape[1], list(point.columns))
@@ -100,7 +105,10 @@ def run_all(
         for entrant in plan.entrants
     )
     with _cluster(scheduler) if scheduler else joblib.parallel_config("loky", inner_max_num_threads=1):
-        yield from joblib.Parallel(jobs, return_as="generator")(tasks)
+        try:
+            yield from joblib.Parallel(jobs, return_as="generator")(tasks)
+        except BrokenExecutor:
+            raise EdgefsError("A worker process died, most likely for lack of memory. Try --jobs 1.") from None
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def _follow_one(masks: Masks, leaders: Masks, step: tuple[float, ...], xor: bool
     for i in range(len(masks)):
         key = next_key(stream)
         for j in range(masks.shape[1]):
-            k = np.int32(draw(key, 4 * j) * _LEADERS)
+            k = int(np.int32(draw(key, 4 * j) * _LEADERS))
             leader = False
             for other in range(_LEADERS):  # Vector registers cannot look up leaders[k, j].
                 leader |= leaders[other, j] & (other == k)
