@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -50,18 +51,21 @@ class Clock:
     remark: str | None = None
 
 
+@cache
 def _plain(name: str) -> str:
     """'Time_stamp (ms)' as 'time stamp ms'."""
     return " ".join(re.findall(r"[^\W_]+", name.lower()))
 
 
 def _first(column: pl.Series) -> str:
-    cells = column.head(20).drop_nulls() if column.dtype == pl.String else ()
-    return cells[0].strip() if len(cells) else ""
+    cells = column.head(20).to_list() if column.dtype == pl.String else ()
+    return next(filter(None, cells), "").strip()
 
 
 def holds_dates(column: pl.Series) -> bool:
-    return column.dtype == pl.Datetime or (dates.is_date(first := _first(column)) and not first.isdigit())
+    if column.dtype != pl.String:
+        return column.dtype == pl.Datetime
+    return dates.is_date(first := _first(column)) and not first.isdigit()
 
 
 def _holds_times_of_day(column: pl.Series) -> bool:

@@ -25,7 +25,8 @@ _MOMENT = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 TIME_OF_DAY = r"^(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d))?([.,]\d+)? ?([AaPp][Mm])?$"
-_MAX_SPELLINGS = 12
+_FRACTIONS = {0: "", 4: ".%3f", 7: ".%6f", 10: ".%9f"}
+_MAX_SPELLINGS = 64
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -52,7 +53,7 @@ def _format(text: str, order: str) -> str | None:
     return "".join(
         [
             re.sub(r"\w+", "%A", part["weekday"]),
-            date + part["gap"] + clock + ("%.f" if part["fraction"] else ""),
+            date + part["gap"] + clock + _FRACTIONS.get(len(part["fraction"]), "%.f"),
             re.sub(r"\w+", "%p", part["half"]) + part["utc"],
             part["offset"] if part["offset"].endswith("Z") else re.sub(r"\S+", "%#z", part["offset"]),
         ]
@@ -68,19 +69,22 @@ def _directive(field: str, token: str) -> str:
 def _parse(text: pl.Series, order: str) -> tuple[NDArray[np.int64], NDArray[np.bool_]] | int:
     """The times and whether each is without a zone, or else the first row that is no time."""
     times, local = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
-    rows = np.arange(len(text))
+    lengths = text.str.len_bytes().to_numpy()
+    left = np.ones(len(text), bool)
     for _ in range(_MAX_SPELLINGS):
-        if not (spelling := _format(text[0] or "", order)):
+        row = int(np.argmax(left))
+        if not (spelling := _format(text[row] or "", order)):
             break
-        parsed = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False).to_physical()
+        alike = left & (lengths == lengths[row])  # polars is several times faster where the format fits exactly.
+        parsed = text.filter(alike).str.to_datetime(spelling, time_unit="us", strict=False, cache=False).to_physical()
         if parsed[0] is None:
             break
-        times[rows] = parsed.fill_null(0).to_numpy()
-        local[rows] = not spelling.upper().endswith(("Z", "UTC", "GMT"))
-        if not parsed.has_nulls():
+        times[alike] = parsed.fill_null(0).to_numpy()
+        local[alike] = not spelling.upper().endswith(("Z", "UTC", "GMT"))
+        left[alike] = parsed.is_null().to_numpy()
+        if not left.any():
             return times, local
-        rows, text = rows[parsed.is_null().to_numpy()], text.filter(parsed.is_null())
-    return int(rows[0])
+    return int(np.argmax(left))
 
 
 def _orders(text: pl.Series, given: str | None) -> list[str]:

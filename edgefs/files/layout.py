@@ -48,7 +48,7 @@ def head_lines(content: bytes) -> list[str]:
 
 def find_separator(lines: list[str]) -> tuple[str, int]:
     """The separator that cuts most lines alike, and the number of fields. A space stands for any run of spaces."""
-    bare = [_QUOTED.sub("q", line) for line in lines if line.strip()]
+    bare = [_QUOTED.sub("q", line) if '"' in line else line for line in lines if line.strip()]
     best, best_width, best_lines = ",", 1, 0
     for separator in _SEPARATORS:
         counts = Counter(count for line in reversed(bare) if (count := line.count(separator)))
@@ -84,6 +84,8 @@ def find_layout(name: str, lines: list[str], separator: str, width: int, header_
     if not headings:
         return Layout(separator, [f"column_{n + 1}" for n in range(width)], {}, first - 1, sample)
     names, units = _names([[_name(cell) for cell in rows[number]] for number in headings])
+    if len(names) > 2 * width:
+        raise InputError(f"{name} has {len(names):,} column names over rows of {width:,} fields. Check its separator.")
     if len(names) == width - 1 and all(len(row) >= width for row in sample[:3]):
         # R leaves out the name of its column of row names; other writers end each row with a separator.
         names = ["", *names] if not names[-1] or any(row[-1].strip() for row in sample) else [*names, ""]
@@ -96,7 +98,7 @@ def _has_cells(line: str, separator: str) -> bool:
 
 def _name(cell: str) -> str:
     name = read_text(cell) if cell.startswith("'") else tidy(cell.removeprefix("# "))
-    return "" if name is None or re.fullmatch(r"Unnamed: \d+", name) else name
+    return "" if name is None or name.startswith("Unnamed: ") else name
 
 
 def _kind(cell: str) -> str | None:
@@ -107,26 +109,30 @@ def _kind(cell: str) -> str | None:
 def _heading_lines(rows: dict[int, list[str]], width: int) -> list[int]:
     """The lines that have words where the rows below have numbers or times. Empty if there is no header."""
     probed = sorted({*range(min(width, _PROBED_COLUMNS)), width - 1})
-    kinds = {
-        number: [_kind(row[column]) if column < len(row) else None for column in probed]
-        for number, row in rows.items()
-        if len(row) >= max(width - 1, min(width, 2))
-    }
-    last = list(kinds.values())[1:][-7:]
+    wide = [number for number, row in rows.items() if len(row) >= max(width - 1, min(width, 2))]
+
+    def kinds(number: int) -> list[str | None]:
+        return [_kind(rows[number][column]) if column < len(rows[number]) else None for column in probed]
+
+    def is_full(number: int) -> bool:
+        return 2 * kinds(number).count(None) <= len(probed)
+
+    last = [kinds(number) for number in wide[1:][-7:]]
     seen = [[row[place] for row in last] for place in range(len(probed))]
     typed = [place for place, column in enumerate(seen) if column.count("datum") > column.count("word")]
-    full = [number for number, row in kinds.items() if 2 * row.count(None) <= len(row)] or [*kinds] or [*rows]
-    headings = []
-    for number, row in kinds.items():
+    headings: list[int] = []
+    for number in wide if typed else ():
+        row = kinds(number)
         found = {row[place] for place in typed} - {None}
-        if found == {"word"} and (number in full or headings):
+        if found == {"word"} and (headings or is_full(number)):
             headings.append(number)
-        elif found == {"datum"} and row[typed[-1]] and number in full:
+        elif found == {"datum"} and row[typed[-1]] and is_full(number):
             break
     if headings:
         return headings
-    below = [row for number, row in rows.items() if number > full[0]]
-    return [] if typed and _is_like(rows[full[0]], below) else [full[0]]
+    first = next(filter(is_full, wide), min(wide or rows))
+    below = [row for number, row in rows.items() if number > first]
+    return [] if typed and _is_like(rows[first], below) else [first]
 
 
 def _is_like(first: list[str], below: list[list[str]]) -> bool:

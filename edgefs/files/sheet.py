@@ -62,18 +62,19 @@ def read_sheet(name: str, options: FileOptions, text_columns: TextColumns) -> Sh
 def _read_text(name: str, content: bytes, options: FileOptions, text_columns: TextColumns) -> Sheet:
     lines = head_lines(content)
     separator, width = find_separator(lines)
-    source.check_shape(name, content.count(b"\n"), width, options)
+    source.check_shape(name, source.count_lines(content), width, options)
     layout = find_layout(name, lines, separator, width, options.header_line)
-    source.check_shape(name, content.count(b"\n") if len(layout.names) > width else 0, len(layout.names), options)
     names = _unique_names(name, layout.names)
     decimal = options.decimal or _decimal_mark(layout)
     numeric = set() if decimal == "," else _numeric(names, layout.sample) - set(text_columns(names))
-    schema = {column: pl.Float64() if column in numeric else pl.String() for column in names}
+    types: tuple[pl.DataType, ...] = (pl.String(), pl.Float64())
+    schema = {column: types[column in numeric] for column in names}
     content = _without_footer(name, content, layout)
     regular = separator != " " and not any(line.endswith("\r") or f'{separator} "' in line for line in lines)
-    frame = _parse(content, schema, separator, layout.skipped) if regular else None
+    blanks = [marker for marker in _BLANKS if any(marker in line for line in lines[layout.skipped :])]
+    frame = _parse(content, schema, blanks, separator, layout.skipped) if regular else None
     if frame is None:
-        frame = _parse(_standardised(name, content, layout), schema, ",", 0)
+        frame = _parse(_standardised(name, content, layout), schema, blanks, ",", 0)
     if frame is None:
         raise csv.Error("its rows cannot be told apart")
     rows = _data_rows(frame, layout)
@@ -98,7 +99,7 @@ def _unique_names(file: str, names: list[str]) -> list[str]:
 
 def _decimal_mark(layout: Layout) -> str | None:
     """The mark that the first rows' numbers show; 1,234 and 1.234 show none."""
-    cells = {cell.strip() for row in layout.sample[:20] for cell in row[:50]}
+    cells = {cell.strip() for row in layout.sample[:20] for cell in row[:20]}
     fits = {mark: set(filter(re.compile(pattern).match, cells)) for mark, pattern in NUMBER.items()}
     if fits["."] - fits[","]:
         return "."
@@ -135,7 +136,9 @@ def _without_footer(name: str, content: bytes, layout: Layout) -> bytes:
     return content[:-cut] if cut else content
 
 
-def _parse(content: bytes, schema: dict[str, pl.DataType], separator: str, skipped: int) -> pl.DataFrame | None:
+def _parse(
+    content: bytes, schema: dict[str, pl.DataType], blanks: list[str], separator: str, skipped: int
+) -> pl.DataFrame | None:
     """Numbers are parsed on the way unless some cell is no plain number. None if the text is not standard CSV."""
     for types in (schema, dict.fromkeys(schema, pl.String())):
         try:
@@ -145,7 +148,7 @@ def _parse(content: bytes, schema: dict[str, pl.DataType], separator: str, skipp
                 schema=types,
                 separator=separator,
                 skip_lines=skipped,
-                null_values=_BLANKS,
+                null_values=blanks or None,
                 missing_columns="insert",
             )
         except pl.exceptions.PolarsError:
@@ -183,9 +186,11 @@ def _filled(column: pl.Series) -> pl.Series:
 
 def _data_rows(frame: pl.DataFrame, layout: Layout) -> NDArray[np.int64]:
     """All but empty rows, and headers repeated where files were joined end to end."""
-    if any(column.dtype == pl.Float64 and not column.has_nulls() for column in frame):
+    if any(column.dtype == pl.Float64 and not column.has_nulls() for column in frame[:, :8]):
         return np.arange(frame.height)
-    empty, header = np.arange(frame.height), np.arange(frame.height)
+    first = frame.to_series().cast(pl.String)
+    empty = ((first < "!") | (first >= "\xa0")).fill_null(True).arg_true().to_numpy()
+    header = first.str.contains(layout.names[0], literal=True).fill_null(True).arg_true().to_numpy()
     for column, name in zip(frame, layout.names, strict=True):
         empty = empty[~_filled(column.gather(empty)).to_numpy()]
         cells = column.gather(header).cast(pl.String).str.strip_chars(PADDING + "\ufeff").fill_null("")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 from isal import igzip, isal_zlib
 
 from edgefs.errors import InputError
@@ -75,6 +76,11 @@ def _check_size(name: str, size: int, limit: int) -> None:
             f"{name} holds more than {describe_size(limit)}, the limit for one file. "
             "Split it, or raise --max-file-size if this machine has the memory."
         )
+
+
+def count_lines(content: bytes) -> int:
+    codes = np.frombuffer(content, np.uint8)
+    return sum(int(np.count_nonzero(codes[at : at + _BLOCK] == ord("\n"))) for at in range(0, len(codes), _BLOCK))
 
 
 def check_shape(name: str, rows: int, columns: int, options: FileOptions) -> None:

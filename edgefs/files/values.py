@@ -56,7 +56,7 @@ def read_numbers(sheet: Sheet, column: pl.Series, options: FileOptions, units: b
     for marker in map(parse_value, options.missing):
         if isinstance(marker, float):
             absent |= numbers == marker
-    return np.where(absent, np.nan, numbers) if absent.any() else numbers
+    return np.where(absent, np.nan, numbers) if np.count_nonzero(absent) else numbers
 
 
 def _spelled_numbers(sheet: Sheet, column: pl.Series, units: bool) -> pl.Series:
@@ -103,7 +103,7 @@ def _with_words(
     column: pl.Series, numbers: NDArray[np.float64], times: NDArray[np.int64], options: FileOptions
 ) -> Series:
     absent = np.isnan(numbers)
-    if column.dtype == pl.Float64 or absent.sum() == column.null_count():
+    if column.dtype == pl.Float64 or np.count_nonzero(absent) == column.null_count():
         return Series(times, numbers)
     others = _interpret(
         column.cast(pl.String).set(pl.Series(~absent), None),
@@ -116,6 +116,8 @@ def _with_words(
 def read_column(sheet: Sheet, column: pl.Series, times: NDArray[np.int64], options: FileOptions) -> Series:
     """A column of numbers or of words. Stray text among numbers is refused, unless it says that the reading failed."""
     numbers = read_numbers(sheet, column, options)
+    if column.dtype == pl.Float64:
+        return Series(times, numbers)
     series = _with_words(column, numbers, times, options)
     if series.codes is None:
         return series
