@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from edgefs.errors import InputError
 from edgefs.features import Recipe
-from edgefs.history import MODEL_FILE, model_id
+from edgefs.history import model_id
+from edgefs.result import MODEL_FILE
 
 CARD_KEY = "edgefs"
 CARD_VERSION = 1

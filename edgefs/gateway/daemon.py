@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from edgefs.errors import EdgefsError
-from edgefs.gateway import rollout
+from edgefs.gateway import health, metrics, rollout, schedule, tasks
 from edgefs.gateway.ingest import Ingest
 from edgefs.service import notify
 from edgefs.settings import Settings
@@ -15,7 +15,12 @@ from edgefs.store.writer import Writer
 log = logging.getLogger(__name__)
 
 Service = Callable[[Settings, threading.Event], None]
-SERVICES: dict[str, Service] = {"rollout": rollout.serve}
+SERVICES: dict[str, Service] = {
+    "rollout": rollout.serve,
+    "schedule": schedule.serve,
+    "health": health.serve,
+    "metrics": metrics.serve,
+}
 
 _LONGEST_PAUSE_S = 60
 _SHUTDOWN_S = 10
@@ -31,6 +36,7 @@ def run(settings: Settings, stop: threading.Event) -> None:
             threads.append(threading.Thread(target=supervise, args=(name, serve, settings, stop), daemon=True))
             threads[-1].start()
 
+    tasks.check(settings)
     label_names = [task.label for task in settings.tasks.values() if task.label]
     with Writer(settings.state_dir, settings.store, label_names) as writer:
         try:

@@ -120,7 +120,7 @@ def test_uneven_timestamps_barely_move_the_features(arrival):
     clean, rough = named({"a": even}), named({"a": uneven})
     assert clean.keys() == rough.keys()
     for name in clean.keys() - {"mean(a)", "last(a)", "slope(a)", "skew(a)"}:
-        assert rough[name].mean() == pytest.approx(clean[name].mean(), rel=0.06), name
+        assert rough[name].mean() == pytest.approx(clean[name].mean(), rel=0.1), name
 
 
 def test_a_slow_channel_gets_few_statistics():

@@ -1,0 +1,55 @@
+"""A simulated pump whose readings a task watches."""
+
+from edgefs import history
+from edgefs.demo.machine import Machine
+from edgefs.gateway import cycle
+from edgefs.gateway.tasks import TaskState
+from edgefs.readings import gather
+from edgefs.settings import Settings
+from edgefs.settings.tasks import Task
+from edgefs.store import Store
+from edgefs.units import SECOND
+
+WINDOW_ROWS = 3600
+TASK = {"label": "state", "window": "1h", "until": "latest", "frame": "10s", "model": "tree", "jobs": 1}
+MOVED = {"worn": "sound", "blocked": "flow"}
+
+
+class Plant:
+    """A row a second, in episodes of about a minute."""
+
+    def __init__(self, state_dir, seed=0):
+        self.state_dir = state_dir
+        self.machine = Machine(seed, episode_rows=60)
+        self.time_us = 1_700_000_000 * SECOND
+        self.state = TaskState()
+
+    def rows(self, count):
+        self.time_us += count * SECOND
+        return list(self.machine.rows(self.time_us - count * SECOND, count))
+
+    def record(self, count=WINDOW_ROWS, change=lambda row: row):
+        """Straight into the store."""
+        rows = self.rows(count)
+        Store(self.state_dir).add([gather((f"pump/{k}", t, v) for t, row in rows for k, v in change(row).items())])
+        return self
+
+    def run(self, due=False, broker="none://", **options):
+        """One run of the task in this process, as the daemon's child does it. `due` skips ahead to the schedule."""
+        task = Task(**TASK | {"every": "1d"} | options)
+        if due:
+            self.state.selected_us = None
+        cycle.run(Settings(state=str(self.state_dir), broker=broker, tasks={"pump": task}), "pump", self.state)
+        return self.state
+
+    def actions(self):
+        return [decision.action for decision in history.decisions(self.state_dir)]
+
+    def findings(self):
+        return {(finding.kind, finding.subject) for finding in self.state.findings}
+
+
+def write_settings(path, extra="", **options):
+    lines = [f"{key} = {value!r}" for key, value in (TASK | options).items()]
+    path.write_text("\n".join([extra, "[ingest]", 'commit_every = "50ms"', "[tasks.pump]", *lines]))
+    return path
