@@ -35,6 +35,7 @@ def select(
     log.info("%s frames, %s candidate features.", f"{len(examples.X):,}", f"{len(recipe.features):,}")
     learner = Learner(examples, wiring, options, start_features)
     trial = Trial(learner, wiring)
+    all_features = trial.with_all_features()  # Before the ONNX libraries load, since it can take the most memory.
     answer = trial.answer()
     front = trial.front(answer)
     outcome = trial.shipped.outcome
@@ -49,7 +50,7 @@ def select(
         candidates=len(recipe.features),
         dropped=[channel for channel in recipe.channels if channel not in answer.choice.channels],
         excluded=examples.excluded,
-        all_features=trial.with_all_features(),
+        all_features=all_features,
         all_sensors=_sensors(trial, wiring),
         front=[point.choice for point in front],
         point=front.index(answer) + 1,

@@ -1,0 +1,123 @@
+"""`edgefs select --window` as a whole process, with its holdouts, front and report, beside the usual script.
+
+A simulated machine has 64 drifting channels at 10 Hz and four states, which five channels show weakly; the seed is
+new in every run. edgefs reads its store, with default options and one thread. The script (`_usual_script.py`) reads
+a CSV file, cuts the same frames, and searches once, with no holdout. Both models are then scored on the same
+machine's next hour. The first run has an empty numba cache.
+"""
+
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import print_table, run_process
+from edgefs.readings import Series
+from edgefs.units import HOUR, SECOND, parse_duration
+from tests.support import EDGEFS
+
+PERIOD_US = SECOND // 10
+START_US = 1_741_082_400 * SECOND
+STATES = ("normal", "worn", "hot", "loose")
+SCRIPT = [sys.executable, "-m", "benchmarks._usual_script"]
+
+
+def machine(seed, hours):
+    from scipy.signal import lfilter
+
+    random = np.random.default_rng(seed)
+    rows = hours * HOUR // PERIOD_US
+    order = np.concatenate([random.permutation(4) for _ in range(12 * hours)])
+    state = np.repeat(order, random.integers(800, 1600, len(order)))[:rows]
+    times = START_US + np.arange(rows) * PERIOD_US
+    recording = {}
+    for number, role in enumerate(random.permutation(64)):
+        noise = random.normal(0, 1, rows)
+        if role in (0, 1):
+            noise *= 1 + 0.2 * (state == 1)
+        elif role in (2, 3):
+            noise += 0.7 * (state == 2)
+        elif role == 4:
+            noise += 0.7 * np.sin(np.arange(rows) * 2.0) * (state == 3)
+        drift = lfilter([0.01], [1, -0.999], random.normal(0, 1, rows))
+        recording[f"c{number:02}"] = Series(times, (number + noise + drift).round(3))
+    return recording | {"state": Series(times, np.full(rows, np.nan), state.astype(np.int32), STATES)}
+
+
+def prepare(folder, seed):
+    """Ten hours into the store; the last of them, and the hour after, as files."""
+    import polars
+
+    from edgefs.store import Store
+
+    recording, hour = machine(seed, 11), HOUR // PERIOD_US
+    Store(folder / "state").add([{name: series[:-hour] for name, series in recording.items()}])
+    for name, rows in (("learn", slice(-2 * hour, -hour)), ("next", slice(-hour, None))):
+        columns = {channel: series[rows].tolist() for channel, series in recording.items()}
+        polars.DataFrame({"time": recording["state"].times_us[rows]} | columns).write_csv(folder / f"{name}.csv")
+
+
+def score_next_hour(folder, model):
+    from sklearn.metrics import balanced_accuracy_score
+
+    from edgefs.files import FileOptions
+    from edgefs.modelfile import Model
+    from edgefs.settings.select import SelectOptions
+    from edgefs.training import from_files, labelled_frames
+
+    options, model = SelectOptions(label="state"), Model.load(model)
+    frames = labelled_frames(from_files([str(folder / "next.csv")], FileOptions(), options), model.card.recipe, options)
+    return balanced_accuracy_score(np.array(frames.classes)[frames.layout.y], model.predict(frames.X)[0].astype(str))
+
+
+def apart(function, *args):
+    """In another process, since a child's peak memory starts at its parent's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def ours(folder, window, repeats=3, jobs=1, **environment):
+    command = [*EDGEFS, "select", "--window", window, "--until", "latest", "--label", "state", "--jobs", jobs]
+    command += ["--state", folder / "state", "--out", folder / "model"]
+    usage = min((run_process(command, env=os.environ | environment) for _ in range(repeats)), key=lambda u: u.wall_s)
+    kept = json.loads((folder / "model/result.json").read_text())["features"]
+    return usage.wall_s, usage.peak_mb, len(kept), apart(score_next_hour, folder, folder / "model")
+
+
+def theirs(folder):
+    rows = parse_duration(json.loads((folder / "model/result.json").read_text())["frame"]) // PERIOD_US
+    usage = run_process([*SCRIPT, "learn", folder / "learn.csv", rows, folder / "script.onnx"])
+    command = [*SCRIPT, "score", folder / "next.csv", str(rows), folder / "script.onnx"]
+    score, kept = subprocess.run(command, capture_output=True, check=True).stdout.split()
+    return usage.wall_s, usage.peak_mb, int(kept), float(score)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        apart(prepare, folder, np.random.SeedSequence().entropy)
+        runs = {
+            "edgefs, 10 h": ours(folder, "10h"),
+            "edgefs, 1 h, first run": ours(folder, "1h", repeats=1, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)),
+            "edgefs, 1 h, two threads": ours(folder, "1h", jobs=2),
+            "edgefs, 1 h": ours(folder, "1h"),
+            "script, 1 h": theirs(folder),
+        }
+        export = run_process([*EDGEFS, "export", folder / "model", "--point", 1, "--out", folder / "point"], (0, 3))
+    script_s = runs["script, 1 h"][0]
+    print_table(
+        "64 channels at 10 Hz",
+        ("run", "seconds", "peak MB", "features", "next hour's balanced accuracy", "script's time / this"),
+        [(name, *run, script_s / run[0] if "1 h" in name else "") for name, run in runs.items()],
+    )
+    print(f"\n`edgefs export` of another point, with its report: {export.wall_s:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
