@@ -8,7 +8,7 @@ The exit status is 3 if the model is unproven; it is written all the same.
 
 import argparse
 from pathlib import Path
-
+from typing import Any
 
 from edgefs.cli import file_options
 from edgefs.cli.summary import show
@@ -16,7 +16,7 @@ from edgefs.errors import InputError, UnprovenError, nearest
 from edgefs.settings import Settings
 from edgefs.settings.select import SelectOptions, as_arguments
 
-_MANY = {"action": "extend", "nargs": "+"}
+_MANY: dict[str, Any] = {"action": "extend", "nargs": "+"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,7 +77,8 @@ def read_options(args: argparse.Namespace, base: SelectOptions | None = None) ->
     names = SelectOptions.__struct_fields__
     values = {name: getattr(base, name) for name in names if base and name not in ("push", "until")}
     values |= {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
-    return SelectOptions(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+    values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+    return SelectOptions(**values)
 
 
 def _task_name(args: argparse.Namespace, settings: Settings) -> str | None:

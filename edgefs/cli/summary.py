@@ -11,7 +11,7 @@ from edgefs.errors import UnprovenError, listing
 from edgefs.result import MODEL_FILE, REPORT_FILE, Result
 from edgefs.units import describe_size
 
-_WIDTH = 110
+_WIDTH, _INDENT = 110, 13
 _CONFUSION_CLASSES = 10
 _LISTED = 24
 
@@ -32,8 +32,8 @@ def show(result: Result, folder: Path, as_json: bool) -> int:
 
 
 def _paragraph(title: str, text: str) -> None:
-    indents = {"initial_indent": title.ljust(13), "subsequent_indent": " " * 13}
-    print(textwrap.fill(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False, **indents))
+    lines = textwrap.wrap(printable(text), _WIDTH - _INDENT, break_long_words=False, break_on_hyphens=False)
+    print(title.ljust(_INDENT) + ("\n" + " " * _INDENT).join(lines))
 
 
 def _answer(result: Result) -> None:
@@ -98,8 +98,8 @@ def _joined(*parts: str) -> str:
 def _classes(result: Result) -> None:
     """Recall, with the confusion matrix beside it where that fits a terminal."""
 
-    def cells(values: Iterable[object]) -> list[object]:
-        return list(values) if len(result.classes) <= _CONFUSION_CLASSES else []
+    def cells(values: Iterable[object]) -> list[str]:
+        return list(map(str, values)) if len(result.classes) <= _CONFUSION_CLASSES else []
 
     recall = {name: f"{share:.2f}" for name, share in result.holdout.recall.items()}
     rows = zip(result.classes, result.holdout.confusion, strict=True)

@@ -58,7 +58,7 @@ def _only_rises(values: NDArray[np.float64], steps: NDArray[np.float64], named: 
         return named or (len(rises) + len(resets) == len(steps) and bool(regular or np.all(rises % 1 == 0)))
     if len(resets) <= 3 or named:
         return True
-    return bool(regular) and len(rises) >= _FEWEST_STEPS * len(resets) and np.ptp(values[resets]) == 0
+    return bool(regular and len(rises) >= _FEWEST_STEPS * len(resets) and np.ptp(values[resets]) == 0)
 
 
 def copies_label(seen: NDArray[np.float64], y: Indices, words: bool) -> bool:

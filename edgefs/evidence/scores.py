@@ -99,4 +99,4 @@ def _false_alarms_per_day(held: Layout, predicted: Indices, normal: int, hop_us:
     quiet = held.y == normal
     alarm = quiet & (predicted != normal) & (predicted != UNANSWERED)
     onsets = np.count_nonzero(alarm & run_starts(alarm, held.episodes))
-    return float(onsets * DAY / (max(1, np.count_nonzero(quiet)) * hop_us))
+    return float(onsets * DAY / (max(1, int(quiet.sum())) * hop_us))

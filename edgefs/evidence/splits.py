@@ -44,7 +44,7 @@ def _units(layout: Layout, count: int) -> Indices:
 
 
 def _deal(units: Indices, y: Indices, count: int) -> Indices:
-    """Each frame's part. The units of each class, and the units of mixed classes, are cut in order into `count` runs."""
+    """Each frame's part. The units of each class, and those of mixed classes, are cut in order into `count` runs."""
     sizes = np.bincount(units)
     kinds = y[np.unique(units, return_index=True)[1]]
     kinds[units[kinds[units] != y]] = -1

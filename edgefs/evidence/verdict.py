@@ -31,7 +31,8 @@ def objections(layout: Layout, classes: Sequence[str], holdout: Holdout, newest:
         elif holdout.p_value <= SIGNIFICANCE and layout.grouped:
             advice = "The groups differ too much for so few of them; record more machines or people."
         else:
-            advice = f"Record more {'episodes' if layout.unit == 'episode' else 'rows'}, or add a sensor that responds to the label."
+            more = "episodes" if layout.unit == "episode" else "rows"
+            advice = f"Record more {more}, or add a sensor that responds to the label."
         reasons.append(f"{shown}; over {holdout.episodes:,} {layout.unit}s the difference could be luck. {advice}")
     elif newest is not None and layout.unit != "row" and newest < _faded(holdout):
         reasons.append(
@@ -48,7 +49,8 @@ def _faded(holdout: Holdout) -> float:
 
 def _confined_classes(layout: Layout, classes: Sequence[str]) -> list[str]:
     unit, numbers = ("group", layout.groups) if layout.grouped else (layout.unit, layout.episodes)
-    confined = [repr(classes[label]) for label in np.flatnonzero(layout.count_by_class(numbers, len(classes)) < 2)]
+    counts = layout.count_by_class(numbers, len(classes))
+    confined = [repr(name) for name, count in zip(classes, counts, strict=True) if count < 2]
     if not confined:
         return []
     return [

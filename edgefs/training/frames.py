@@ -1,6 +1,7 @@
 """Labelled frames: the rows that a selection learns from and is judged on."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +38,9 @@ class Frames:
     layout: Layout
     classes: list[str]
     groups: list[str]
+
+    def part(self, rows: Indices, columns: Sequence[int]) -> NDArray[np.float32]:
+        return self.X[:, columns][rows]
 
 
 @dataclass(frozen=True)
@@ -175,11 +179,11 @@ def _require_classes(dataset: Dataset, frames: Frames, labelling: Labelling) -> 
             f"Give {more}, so that it includes another.{dataset.advice}"
         )
     counts = listing(f"{name} ({count})" for name, count in zip(found, np.bincount(frames.layout.y), strict=True))
+    more += " or a shorter --frame" if frame_us else ""
     unit = f"frames of {describe_duration(frame_us)}" if frame_us else "rows"
     raise InputError(
         f"There are too few labelled {unit} with data in {dataset.description}: {counts or 'none'}. It takes at least "
-        f"{MIN_FRAMES}, with 3 in each of two classes of {label}. Give {more}{' or a shorter --frame' * bool(frame_us)}."
-        + dataset.advice
+        f"{MIN_FRAMES}, with 3 in each of two classes of {label}. Give {more}.{dataset.advice}"
     )
 
 

@@ -16,8 +16,8 @@ from edgefs.optimizers import parse_params
 from edgefs.scoring import COMPILED
 from edgefs.search import Outcome, Point, SearchOptions, Sensors, search
 from edgefs.settings.select import SelectOptions
-from edgefs.training.frames import Examples
 from edgefs.training.footprint import Footprint
+from edgefs.training.frames import Examples
 from edgefs.training.sensors import Wiring
 from edgefs.units import SECOND, parse_duration
 
@@ -73,7 +73,7 @@ class Learner:
         self._deadline = time.monotonic() + limit_s
 
     def search(self, rows: Indices, searches_left: int, shipped: bool = False) -> Run:
-        """Search alone. Only the shipped run starts from the previous model, which may have seen held-out frames."""
+        """Search alone. Only the shipped run starts from the previous model, which has seen the rotating holdouts."""
         layout = self.examples.layout[rows]
         folds = splits.folds(layout) or [splits.Split(np.arange(len(rows)), np.arange(len(rows)))]
         share_s = 0.0 if self.stopped == "interrupt" else max(0.0, self._deadline - time.monotonic()) / searches_left
@@ -101,4 +101,4 @@ class Learner:
         return export.fit(run.kind, self.examples.X[run.rows], self.examples.layout.y[run.rows], self.options.seed)
 
     def _part(self, rows: Indices, columns: Columns) -> tuple[np.ndarray, Indices]:
-        return self.examples.X[np.ix_(rows, columns)], self.examples.layout.y[rows]
+        return self.examples.part(rows, columns), self.examples.layout.y[rows]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgefs.errors import InputError, listing
 from edgefs.evidence import leaks
 from edgefs.evidence.layout import Layout
-from edgefs.features import Recipe
+from edgefs.features import Recipe, usable
 from edgefs.readings import MISSING, Series
 from edgefs.settings.select import SelectOptions
 from edgefs.training.dataset import Dataset
@@ -74,7 +74,7 @@ class Screen:
                 self.excluded[channel] = CONSTANT
             elif _is_copy(self._seen(channel, layout), label, layout):
                 self._suspect(channel, "copy of the label")
-            elif (absent := leaks.absent_class(~np.isnan(X[:, own]).all(axis=1), layout.y)) is not None:
+            elif (absent := leaks.absent_class(usable(X[:, own]), layout.y)) is not None:
                 self._suspect(channel, f"no readings in class {classes[absent]}")
         return [column for channel in self.remaining for column in columns[channel] if lowest[column] < highest[column]]
 

@@ -12,8 +12,8 @@ from msgspec.structs import asdict
 from edgefs.evidence.layout import run_starts
 from edgefs.result import BYTES_PER_VALUE, Data, Result, Search, Sensor, Stretch
 from edgefs.settings.select import SelectOptions
-from edgefs.training.frames import Examples
 from edgefs.training.footprint import Footprint
+from edgefs.training.frames import Examples
 from edgefs.training.learner import Learner
 from edgefs.training.sensors import Wiring, wire
 from edgefs.training.stand_ins import find_stand_ins

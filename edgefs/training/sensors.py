@@ -66,7 +66,9 @@ def _members(spec: str, channels: Collection[str]) -> tuple[dict[str, str], floa
     if parts["name"]:
         globs = [parts["globs"]] if globbed(parts["globs"], channels) else parts["globs"].split(",")
         return dict.fromkeys(sorted(match_all("--sensor", globs, channels)), parts["name"]), cost
-    before, _, after = (re.escape(part).replace(r"\*", ".*").replace(r"\?", ".") for part in parts["globs"].partition("{}"))
+    before, _, after = (
+        re.escape(part).replace(r"\*", ".*").replace(r"\?", ".") for part in parts["globs"].partition("{}")
+    )
     pattern = re.compile(f"((?:.*/)?){before}([^/]+?){after}")
     members = {channel: found[1] + found[2] for channel in channels if (found := pattern.fullmatch(channel))}
     if not members:

@@ -62,7 +62,8 @@ def _only_label(by_hand: list[str], recording: Recording) -> str:
     if by_hand:
         raise InputError(f"Labels were entered under several names; choose with --label from {listing(by_hand)}.")
     raise InputError(
-        f"Name the channel to predict with --label, or enter labels with `edgefs label`. {describe_candidates(recording)}"
+        "Name the channel to predict with --label, or enter labels with `edgefs label`. "
+        + describe_candidates(recording)
     )
 
 

@@ -50,7 +50,7 @@ def typical_episode(tracks: Sequence[Track], first_us: int | None, lasts_us: Seq
 
 
 def _round_down(duration_us: float) -> int:
-    return int(_ROUND_DURATIONS[max(0, np.searchsorted(_ROUND_DURATIONS, duration_us * 1.05, side="right") - 1)])
+    return int(_ROUND_DURATIONS[np.searchsorted(_ROUND_DURATIONS[1:], duration_us * 1.05, side="right")])
 
 
 def _round_up(duration_us: int) -> int:

@@ -51,7 +51,7 @@ class Trial:
         runs = []
         for done, part in enumerate([rows, *others]):
             log.info("Search %d of %d.", done + 1, len(others) + 1)
-            runs.append(learner.search(part, len(others) + 1 - done, shipped=self.rotates and not done))
+            runs.append(learner.search(part, len(others) + 1 - done, shipped=not done))
         log.info("Fitting, and scoring on held-out frames.")
         self.resamples = runs
         self.shipped = learner.choose_kind(runs[0])
@@ -61,7 +61,7 @@ class Trial:
     def with_all_features(self) -> Score:
         pairs = zip(self._judged, self.holdouts, strict=True)
         predicted = [self.learner.fit_everything(run).predict(self.examples.X[split.test]) for run, split in pairs]
-        return scores.score(self._held.y, np.concatenate(predicted)[self._order])
+        return scores.score(self._held.y, np.concatenate(predicted, dtype=np.intp)[self._order])
 
     def answer(self) -> Exported:
         """The search's own choice, scored through onnxruntime."""
@@ -91,10 +91,10 @@ class Trial:
         examples = self.examples
         recipe, classes = examples.recipe.only(columns), tuple(examples.classes)
         card = Card(recipe=recipe, classes=classes, kind=run.kind, label=examples.label, verdict=proof)
-        return export.to_onnx(self._fit(run, columns), card, examples.X[np.ix_(run.rows, columns)])
+        return export.to_onnx(self._fit(run, columns), card, examples.part(run.rows, columns))
 
     def _predict(self, run: Run, columns: Columns, rows: Indices, through_onnx: bool) -> Indices:
-        X = self.examples.X[np.ix_(rows, columns)]
+        X = self.examples.part(rows, columns)
         if through_onnx:
             labels, _ = Model(self._onnx(run, columns, "unproven")).predict(X)
             number = {name: place for place, name in enumerate(self.examples.classes)}
