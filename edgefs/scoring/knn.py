@@ -29,7 +29,7 @@ _READ_COST = 24  # Reading stored distances costs about as much as this many fea
 
 
 class _Layout(NamedTuple):
-    blocks: Array  # int64[B, 3]: fold, first place in `tested`, number of rows
+    blocks: Array
     tested: Array
     labels: Array  # float32, of `tested`
     salts: Array  # uint32, of `tested`: each test row's own order among equally distant rows
@@ -101,18 +101,12 @@ def _lay_out(problem: Problem) -> _Layout:
         padding = bounds[fold, :-1] - (np.cumsum(counts[fold]) - counts[fold])
         rows = train[np.argsort(problem.y[train], kind="stable")]
         tags[fold, np.arange(len(rows)) + padding[problem.y[rows]]] = rows
-    ends = problem.test_bounds.tolist()
-    blocks = [
-        (fold, start, min(LANES, ends[fold + 1] - start))
-        for fold in range(len(counts))
-        for start in range(ends[fold], ends[fold + 1], LANES)
-    ]
     tested = np.append(problem.tested, np.zeros(LANES, int))
     row_mask = 2 ** len(problem.y).bit_length() - 1
     # With one order for all, a few rows would be everybody's neighbours on coarse features, and luck would decide.
     salts = tested * (0 if problem.published else 40503) & row_mask
     return _Layout(
-        np.array(blocks),
+        problem.blocks,
         tested.astype(np.uint32),
         problem.y[tested].astype(np.float32),
         salts.astype(np.uint32),

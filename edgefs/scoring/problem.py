@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgefs.scaling import centre_and_scale
+from edgefs.scoring.lanes import LANES
 
 Array = NDArray[Any]
 Fold = tuple[Array, Array]
@@ -64,6 +66,14 @@ class Problem:
     def test_bounds(self) -> Array:
         """Where each fold starts in `tested`, and where the last ends."""
         return np.cumsum([0, *(len(test) for _, test in self.folds)])
+
+    @cached_property
+    def blocks(self) -> Array:
+        """int[B, 3]: `tested` in pieces that fill the lanes, each as its fold, its first place and its length."""
+        spans = enumerate(pairwise(self.test_bounds.tolist()))
+        return np.array(
+            [(fold, at, min(LANES, end - at)) for fold, (start, end) in spans for at in range(start, end, LANES)]
+        )
 
     @cached_property
     def weights(self) -> Array:

@@ -15,6 +15,7 @@ _PATIENCE = 2
 _SWAPPED_IN = 24
 _BUNDLES = 1, 3, 6
 _SENSORS_TRIED = 64
+_GROWN_FROM = 256
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ class Climber:
     def grow(self, mask: Masks) -> Step:
         """The best subset on a greedy path upwards, which goes on a little where it stops gaining."""
         best, idle = self.best(mask[None]), 0
-        while idle < _PATIENCE and (step := self._add(mask)).fitness < math.inf:
+        among = _GROWN_FROM if len(self.ledgers) > 1 else None  # With few rows, trying every feature is cheap.
+        while idle < _PATIENCE and (step := self._add(mask, among)).fitness < math.inf:
             best, idle = (step, 0) if step.fitness < best.fitness else (best, idle + 1)
             mask = step.mask
         return best
@@ -118,8 +120,9 @@ class Climber:
         last = np.concatenate(ends)[:, None]
         return (sensor_of == sensor_of[last]) & (place <= place[last])
 
-    def _add(self, mask: Masks) -> Step:
-        features = np.flatnonzero(~mask)
+    def _add(self, mask: Masks, among: int | None = None) -> Step:
+        """The best addition, if need be `among` so many of the best ranked that the limits allow."""
+        features = np.flatnonzero(~mask & self.limits.within_reach(mask)[self.limits.sensor_of])[:among]
         masks = toggled(mask, features)
         places, fitness = self.leaders(masks, _FINALISTS)
         for feature in features[places].tolist():
@@ -139,4 +142,4 @@ class Climber:
         step = self.best(unions(np.vstack((mask, self.without_a_sensor(mask))), self.bundles(mask)))
         if step.fitness == math.inf:
             return step
-        return min(step, self._add(step.mask), self._drop(step.mask), key=lambda near: near.fitness)
+        return min(step, self._add(step.mask, _GROWN_FROM), self._drop(step.mask), key=lambda near: near.fitness)

@@ -72,10 +72,11 @@ class Limits:
         starts = np.cumsum(self.features_per_sensor) - self.features_per_sensor
         return np.argsort(np.argsort(self.sensor_of, kind="stable")) - starts[self.sensor_of]
 
-    def affordable(self) -> Masks:
-        """bool[sensors]: those that some allowed subset uses."""
-        room = self.kept.sum() < min(self.max_sensors, self.max_features)
-        return self.kept | (room & (self.costs + self.costs[self.kept].sum() <= self.max_cost))
+    def within_reach(self, mask: Masks) -> Masks:
+        """bool[sensors]: those of the mask, the kept ones, and each that could join them."""
+        used = self.used(mask) | self.kept
+        room = used.sum() < min(self.max_sensors, self.max_features)
+        return used | (room & (self.costs + self.costs[used].sum() <= self.max_cost))
 
     def _check(self) -> None:
         kept, kept_cost = self.kept.sum(), self.costs[self.kept].sum()

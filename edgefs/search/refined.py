@@ -121,7 +121,7 @@ class Refined(Method):
 
 def _shortlist(problem: Problem, limits: Limits, start: Sequence[int], seed: int) -> Array:
     """The features worth a try, best first. Constant and unaffordable ones are not, unless the limits need them."""
-    affordable = limits.affordable()[limits.sensor_of]
+    affordable = limits.within_reach(np.zeros(len(limits.sensor_of), bool))[limits.sensor_of]
     usable = affordable & problem.standardized.any(axis=1)
     usable = usable if usable.any() else affordable
     ranked = np.lexsort((-merits(problem, np.flatnonzero(usable), seed), ~usable))
