@@ -1,5 +1,6 @@
 """The times inside messages, and when to believe them."""
 
+import math
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
@@ -12,8 +13,9 @@ UNBELIEVABLE = 0
 
 
 class Clock:
-    def __init__(self, zone: tzinfo | None, max_ahead_us: int) -> None:
+    def __init__(self, zone: tzinfo | None, max_ahead_us: float, earliest_us: float = EARLIEST_US) -> None:
         self._zone = zone
+        self._earliest_us = earliest_us
         self._max_ahead_us = max_ahead_us
 
     def read(self, stamp: Any, arrival_us: int) -> int | None:
@@ -45,4 +47,18 @@ class Clock:
                 time_us = min(both, key=lambda time_us: abs(time_us - arrival_us))
             else:
                 return None if moment.year >= 1990 else UNBELIEVABLE
-        return time_us if EARLIEST_US <= time_us <= arrival_us + self._max_ahead_us else UNBELIEVABLE
+        return time_us if self._earliest_us <= time_us <= arrival_us + self._max_ahead_us else UNBELIEVABLE
+
+
+_CREDULOUS = Clock(UTC, math.inf, -math.inf)
+
+
+def claimed_us(stamp: Any, unit_us: float | None, arrival_us: int) -> float | None:
+    """Where a wrong clock stands, which still tells the spacing of its stamps. Small counts are milliseconds."""
+    time_us = _CREDULOUS.read(stamp, arrival_us)
+    if type(stamp) in (int, float):
+        if not abs(stamp) < 1e20:
+            return None
+        if unit_us or (time_us or 0) < arrival_us:
+            return stamp * (unit_us or 1000)
+    return time_us

@@ -114,7 +114,9 @@ _THIN_EDGE = r"BASE/(?:device|([^/]*))/([^/]*)/(?:service|([^/]*))/([^/]*)"
 _SPARKPLUG = r"BASE/([^/]+)/(?P<kind>{})/([^/]+){}"
 
 _ZIGBEE = Fields(
-    Dialect(skip=r"(update|device)/.*|update_available|elapsed", counters=r"(produced_)?energy|power_outage_count"),
+    Dialect(
+        skip=r"(update|device)/.*|update_available|elapsed|last_seen", counters=r"(produced_)?energy|power_outage_count"
+    ),
     time=("last_seen",),
     events=("action",),
 )

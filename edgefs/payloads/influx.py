@@ -7,7 +7,6 @@ from edgefs.payloads import reasons
 from edgefs.payloads.channels import Sender
 from edgefs.payloads.message import Message
 from edgefs.payloads.reasons import Refused
-from edgefs.units import DAY
 
 _FIRST_FIELD = re.compile(
     r"""(?:\#[^\n]*+\n\s*+)*+ (?:[^\s\\]|\\.)++ [ ] (?:[^\s=,\\]|\\.)++ =
@@ -32,12 +31,8 @@ def read_lines(message: Message) -> None:
             message.ignored = reasons.MALFORMED
     if not points:
         raise Refused(reasons.MALFORMED)
-    times_us = [message.time(point["time"]) for point in points]
-    # A clock that was never set: the spacing is taken as nanoseconds, and the newest line as the arrival.
-    newest = max(point["time"] or 0 for point in points) if message.bad_clock else 0
-    for point, time_us in zip(points, times_us, strict=True):
+    for point in points:
         if len(point["fields"]) > message.context.limits.max_fields:
             raise Refused(reasons.TOO_WIDE)
         prefix = ",".join([point["measurement"], *map("=".join, sorted(point["tags"].items()))])
-        before_us = (newest - point["time"]) // 1000 if newest and point["time"] is not None else 0
-        message.add(Sender(prefix, message.topic), point["fields"], time_us, before_us if before_us < DAY else 0)
+        message.add(Sender(prefix, message.topic), point["fields"], message.time(point["time"], unit_us=0.001))

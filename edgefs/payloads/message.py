@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from edgefs.payloads import reasons
 from edgefs.payloads.channels import Channels, Sender, Shape
-from edgefs.payloads.clock import UNBELIEVABLE, Clock
+from edgefs.payloads.clock import UNBELIEVABLE, Clock, claimed_us
 from edgefs.payloads.decoded import Batch, Decoded, Row
 from edgefs.payloads.memory import Memory
 from edgefs.payloads.reasons import Refused
@@ -58,6 +58,7 @@ class Message:
     _last_shape: Shape | None = None
     _document: Any = None
     _first_null = True
+    _claimed_us: float | None = None
 
     def __init__(self, context: Context, topic: str, payload: bytes, arrival_us: int, retained: bool) -> None:
         self.context = context
@@ -67,6 +68,7 @@ class Message:
         self.arrival_us = arrival_us
         self.retained = retained
         self._rows: list[Row] = []
+        self._misdated: list[tuple[float, Row]] = []
         self._held: list[Row] = []
         self._batches: list[Batch] = []
         self._offline: tuple[str, ...] = ()
@@ -83,14 +85,17 @@ class Message:
         except msgspec.ValidationError:
             raise Refused(reasons.MALFORMED) from None
 
-    def time(self, stamp: Any) -> int | None:
-        """The time in a stamp, if it can be believed."""
+    def time(self, stamp: Any, unit_us: float | None = None) -> int | None:
+        """The time in a stamp, if it can be believed. If not, the rows added next keep their distance from others."""
+        self._claimed_us = None
         if self.context.settings.time == "arrival":
             return None
         time_us = self.context.clock.read(stamp, self.arrival_us)
         if type(stamp) in (int, float) and 0 <= stamp < 2**32 and self._counts_uptime(stamp, time_us):
             time_us = UNBELIEVABLE
-        self.bad_clock |= time_us == UNBELIEVABLE
+        if time_us == UNBELIEVABLE:
+            self.bad_clock = True
+            self._claimed_us = claimed_us(stamp, unit_us, self.arrival_us)
         return time_us or None
 
     def _counts_uptime(self, stamp: float, time_us: int | None) -> bool:
@@ -111,7 +116,7 @@ class Message:
         """Remove the time from the fields. Beside `ts`, a `time` that is no date stays: it may be a duration."""
         present = self.time_keys(fields, keys)
         if not present:
-            return None
+            return self.time(None)
         time_us = self.time(fields.pop(present[0]))
         for key in present[1:]:
             other = self.context.clock.read(fields[key], self.arrival_us)
@@ -148,6 +153,8 @@ class Message:
         row = Row(shape.names, time_us or self.arrival_us - before_us, values, bool(time_us), numeric)
         rows = self._held if self.retained and not time_us else self._rows
         rows.append(row)
+        if self._claimed_us is not None and not time_us:
+            self._misdated.append((self._claimed_us, row))
         for position, settings in shape.checked:
             value = values[position]
             if type(value) is float and not _valid(value, settings):
@@ -205,6 +212,10 @@ class Message:
         return self._last_shape if ordinary else None
 
     def decoded(self) -> Decoded:
+        if self._misdated:
+            newest_us = max(time_us for time_us, _ in self._misdated)
+            for time_us, row in self._misdated:
+                row.time_us -= round(newest_us - time_us) if newest_us - time_us < 30 * DAY else 0
         ignored = self.ignored
         if not (ignored or self._rows or self._batches):
             ignored = reasons.RETAINED if self._held else reasons.EMPTY

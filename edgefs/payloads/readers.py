@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from msgspec.structs import replace
+
 from edgefs.payloads import reasons, samples
 from edgefs.payloads.channels import Dialect, Sender
 from edgefs.payloads.message import TIME_KEYS, Message
@@ -23,7 +25,8 @@ def add_document(
     fields, arrays = flatten(document, limits.max_fields, 0 if settings.rate_hz else MAX_VECTOR)
     if settings.identity:
         sender = identified(sender, fields, settings.identity)
-    time_us = time_us or message.take_time(fields, time_keys)
+    if time_keys and not time_us:
+        time_us = message.take_time(fields, time_keys)
     if arrays and (step_us := samples.take_step_us(message, fields)):
         samples.add_arrays(message, sender, arrays, step_us, time_us)
     elif arrays:
@@ -112,7 +115,7 @@ class Fields:
         if type(message.document) in _NESTED:
             self.read(message, message.document)
         else:
-            add_bare(message, self.sender(message))
+            add_bare(message, replace(self.sender(message), prefix=message.place.device), message.place.part)
 
     def read(self, message: Message, document: Any) -> None:
         time_keys, time_us = (*self.time, "ts"), None

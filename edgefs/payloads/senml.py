@@ -61,20 +61,19 @@ def _resolved(message: Message) -> Iterator[tuple[dict[str, Any], _Record]]:
         record = message.parsed(_Record, base | given)
         if len(record.bn) + len(record.n) > MAX_NAME:
             raise Refused(reasons.LONG_NAME)
-        if not abs(record.bt + record.t) < 1e12:
+        if not abs(record.bt + record.t) < 1e20:
             raise Refused(reasons.MALFORMED)
         yield given, record
 
 
 def read_pack(message: Message) -> None:
     records = list(_resolved(message))
-    times_us = [_time(message, record.bt + record.t) for _, record in records]
-    undated = [record.bt + record.t for (_, record), time_us in zip(records, times_us, strict=True) if not time_us]
-    # Times after now are an uptime or a wrong clock: keep their spacing, and let the newest be the arrival.
-    newest = max([0.0, *undated])
-    message.bad_clock |= newest > 0 and message.context.settings.time != "arrival"
-    for (given, record), time_us in zip(records, times_us, strict=True):
-        before_us = 0 if time_us else round(min(newest - record.bt - record.t, _RELATIVE_BELOW) * SECOND)
+    ahead = any(record.bt + record.t > 0 for _, record in records)
+    for given, record in records:
+        # A small time is relative to now. One after now is an uptime, which counts as a clock that was never set.
+        seconds = record.bt + record.t
+        time_us = message.time(seconds if seconds >= 0 and ahead else None, unit_us=SECOND)
+        before_us = round(min(max(-seconds, 0), _RELATIVE_BELOW) * SECOND)
         name = record.bn + record.n or message.topic
         units = {"": (record.u or record.bu)[:MAX_NAME]}
         value: Any = record.vs if record.vb is None else record.vb
@@ -85,7 +84,3 @@ def read_pack(message: Message) -> None:
         if record.s is not None:
             total = {"sum" if has_value else "": record.bs + record.s}
             message.add(Sender(name, message.topic, None, _SUMS), total, time_us, before_us)
-
-
-def _time(message: Message, seconds: float) -> int | None:
-    return message.time(seconds) if seconds >= _RELATIVE_BELOW else None

@@ -109,14 +109,8 @@ def _add_metrics(message: Message, payload: Any, birth: Birth) -> None:
                 moments.setdefault(metric.timestamp or payload.timestamp, {})[name] = value
     place = message.place
     sender = Sender(place.device, place.source, place.device, _DIALECT)
-    newest = max(moments, default=0)
     for stamp, fields in moments.items():
-        time_us = message.time(stamp or None)
-        if any(type(value) is list for value in fields.values()):
-            add_document(message, sender, fields, time_us, ())
-        else:  # Under a wrong clock, the metrics of the last minute keep their spacing.
-            before_us = (newest - stamp) * 1000
-            message.add(sender, fields, time_us, before_us if before_us < MINUTE else 0)
+        add_document(message, sender, fields, message.time(stamp or None, unit_us=1000), ())
 
 
 def _value(metric: Any, kind: str | None, datatype: int | None) -> Any:

@@ -23,6 +23,7 @@ def fed(*names):
         ("zigbee2mqtt/lamp/set/brightness", "5", reasons.COMMAND),
         ("zigbee2mqtt/lamp/get", {"state": ""}, reasons.COMMAND),
         ("zigbee2mqtt/floor2/desk/availability", {"state": "online"}, reasons.STATUS),
+        ("zigbee2mqtt/lamp/last_seen", "2025-03-04T10:00:00Z", reasons.EMPTY),
         ("tele/pump1/INFO2", {"Info2": {"Hostname": "a"}}, reasons.METADATA),
         ("tele/pump1/LWT", "Online", reasons.STATUS),
         ("cmnd/pump1/POWER", "ON", reasons.COMMAND),
@@ -245,5 +246,18 @@ def test_line_protocol_takes_any_precision_and_survives_a_broken_line():
     assert feed.last.ignored == reasons.MALFORMED
 
 
-def test_lines_from_an_unset_clock_keep_their_spacing():
-    assert Feed()("t", "m x=1 5000000000\nm x=2 7000000000") == [("m/x", A - 2 * S, 1), ("m/x", A, 2)]
+@pytest.mark.parametrize(
+    ("topic", "payload"),
+    [
+        ("t", "m x=1 5000000000\nm x=2 7000000000"),
+        ("t", [{"bt": 0, "n": "x", "v": 1}, {"n": "x", "t": 2, "v": 2}]),
+        ("v1/gateway/telemetry", {"d": [{"ts": 5000, "values": {"x": 1}}, {"ts": 7000, "values": {"x": 2}}]}),
+        ("t", [{"ts": 0, "x": 1}, {"ts": 2000, "x": 2}]),
+        ("t", [{"ts": 4102444800, "x": 1}, {"ts": 4102444802, "x": 2}]),
+        ("t", {"ts": ["1970-01-01T00:00:05", "1970-01-01T00:00:07"], "x": [1, 2]}),
+    ],
+)
+def test_a_batch_from_a_wrong_clock_keeps_its_spacing_and_ends_at_arrival(topic, payload):
+    feed = Feed()
+    assert [reading[1:] for reading in feed(topic, payload)] == [(A - 2 * S, 1), (A, 2)]
+    assert feed.last.bad_clock
