@@ -1,0 +1,11 @@
+#!/bin/sh
+# From a simulated bearing's vibration to C that fits a small microcontroller. It is compiled for this machine here;
+# for a board, add the folder firmware/ to your build.
+set -eu
+here=$(dirname "$0")
+
+python "$here/simulate.py"
+edgefs select --input bearing.csv --label condition --frame 128ms --max-flash 16K --max-ram 4K --out model
+edgefs firmware model --minimal --out firmware
+cc -std=c99 -O2 -I firmware/src firmware/src/*.c "$here/main.c" -lm -o device
+./device
