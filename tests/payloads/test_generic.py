@@ -173,6 +173,7 @@ def test_cbor_reads_like_json():
         ("plant/room/a/state", "1", {"plant/room/a/state": 1}),
         ("ha/sensor/garage/temperature", "1", {"ha/sensor/garage/temperature": 1}),
         ("tele/line1/speed", {"x": 1}, {"tele/line1/speed/x": 1}),
+        ("stat/line1/STATUS", "running", {"stat/line1/STATUS": "running"}),
         ("stat/line1/count", "4", {"stat/line1/count": 4}),
         ("v3/app/devices/d/up", {"x": 1}, {"v3/app/devices/d/up/x": 1}),
         ("te/a", {"x": 1}, {"te/a/x": 1}),
