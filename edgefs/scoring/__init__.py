@@ -24,7 +24,7 @@ COMPILED: dict[str, type[Scorer]] = {"knn": KnnScorer, "bayes": BayesScorer, "tr
 def make_scorer(problem: Problem, model: Any = "knn", seed: int = 0) -> Scorer:
     """`model` is a kind of model, or a scikit-learn classifier, which gets the features unscaled."""
     if isinstance(model, str) and model in COMPILED:
-        return COMPILED[model](problem)  # type: ignore[abstract]
+        return COMPILED[model](problem)
     from edgefs.scoring.estimator import EstimatorScorer
 
     if isinstance(model, str):

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from edgefs.classifiers import VARIANCE_FLOOR
 from edgefs.compiled import kernel
-from edgefs.scoring.lanes import LANES, floats, load, store
+from edgefs.scoring.lanes import LANES, floats, helper, load, store
 from edgefs.scoring.problem import Array, Problem
 from edgefs.scoring.scorer import Masks, Scorer
 
@@ -66,7 +65,7 @@ def _score(masks: Masks, out: Array, first: int, last: int, rows: Any, model: An
                 out[m, start + lane] = _loss(likelihoods, lane, labels[start + lane], published)
 
 
-@register_jitable
+@helper
 def _loss(likelihoods: Array, lane: int, label: int, published: bool) -> float:
     winner, lead = 0, likelihoods[0, lane]
     for c in range(len(likelihoods)):

@@ -10,9 +10,20 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+
+from edgefs.compiled import Function
 
 LANES = 16
+
+
+def helper(function: Function) -> Function:
+    """A function that kernels call. Unlike a kernel, it can take and give lanes."""
+    return register_jitable(function)
+
+
+def _instruction(function: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(function)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -49,19 +60,19 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def _operator(function: Any, kinds: tuple[Lanes, ...], emit: Callable[..., Any], gives: Lanes | None = None) -> None:
     """Define `function(lanes, lanes or number)`."""
 
-    def typer(left, right):  # type: ignore[no-untyped-def]
+    def typer(left: Any, right: Any) -> Any:
         fits = left in kinds and (right == left or isinstance(right, types.Number))
         return (gives or left) if fits else None
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         (kind, other), (left, right) = signature.args, args
         if other != kind:
             right = _splat(builder, context.cast(builder, right, other, kind.dtype))
         return emit(builder, left, right) if kind == WORDS else emit(_FloatBuilder(builder), left, right)
 
     type_callable(function)(lambda context: typer)
-    lower_builtin(function, Lanes, Lanes)(lower)
-    lower_builtin(function, Lanes, types.Number)(lower)
+    lower_builtin(function, Lanes, Lanes)(generate)
+    lower_builtin(function, Lanes, types.Number)(generate)
 
 
 class _FloatBuilder:
@@ -104,52 +115,52 @@ _operator(lower, _BOTH, lambda b, x, y: b.select(b.icmp_unsigned("<", x, y), x, 
 _operator(upper, _BOTH, lambda b, x, y: b.select(b.icmp_unsigned(">", x, y), x, y))
 
 
-@intrinsic
-def words(typing, value):
+@_instruction
+def words(typing: Any, value: Any) -> Any:
     """One uint32 in every lane."""
     return WORDS(types.uint32), lambda context, builder, signature, args: _splat(builder, args[0])
 
 
-@intrinsic
-def floats(typing, value):
+@_instruction
+def floats(typing: Any, value: Any) -> Any:
     """One float32 in every lane."""
     return FLOATS(types.float32), lambda context, builder, signature, args: _splat(builder, args[0])
 
 
-@intrinsic
-def load(typing, array, offset):
-    def emit(context, builder, signature, args):
+@_instruction
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
     return Lanes(array.dtype)(array, types.intp), emit
 
 
-@intrinsic
-def store(typing, array, offset, value):
-    def emit(context, builder, signature, args):
+@_instruction
+def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
 
     return types.void(array, types.intp, Lanes(array.dtype)), emit
 
 
-@intrinsic
-def to_floats(typing, value):
+@_instruction
+def to_floats(typing: Any, value: Any) -> Any:
     """Words below 2**31, rounded to float32."""
     return FLOATS(WORDS), lambda context, builder, _, args: builder.sitofp(args[0], context.get_value_type(FLOATS))
 
 
-@intrinsic
-def same_bits(typing, value):
+@_instruction
+def same_bits(typing: Any, value: Any) -> Any:
     """Floats read as words, or words as floats."""
     other = FLOATS if value == WORDS else WORDS
     return other(value), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(other))
 
 
-@intrinsic
-def pair_dot(typing, left, right):
+@_instruction
+def pair_dot(typing: Any, left: Any, right: Any) -> Any:
     """Each word holds two int16; gives left.low * right.low + left.high * right.high."""
 
-    def emit(context, builder, signature, args):
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
         products = builder.mul(*(builder.sext(builder.bitcast(arg, halves), wide) for arg in args))
         return builder.add(*(_shuffle(builder, products, range(first, 2 * LANES, 2)) for first in (0, 1)))

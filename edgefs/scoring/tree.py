@@ -7,10 +7,9 @@ That needs no sorting. In a node of up to sixteen rows it is every possible cut;
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from edgefs.compiled import kernel
-from edgefs.scoring.lanes import LANES, floats, load, store, upper
+from edgefs.scoring.lanes import LANES, floats, helper, load, store, upper
 from edgefs.scoring.problem import Array, Problem
 from edgefs.scoring.scorer import Masks, Scorer
 from edgefs.thinning import thin
@@ -64,12 +63,12 @@ def _class_weights(problem: Problem, rows: Array) -> Array:
     return (1 / np.count_nonzero(counts) / np.maximum(counts, 1)).astype(np.float32)
 
 
-@register_jitable
+@helper
 def _next(state: int) -> int:
     return state * 48271 % 2147483647  # Park and Miller's generator; 0 stays 0.
 
 
-@register_jitable
+@helper
 def _purities(column: Array, cuts: Any, rows: Array, runs: Array, present: int, y: Array, weights: Array) -> Any:
     """For each cut, the sum over both sides of squared class weights / weight; 0 if one side is empty."""
     left = right = left_squares = right_squares = floats(0)
@@ -85,7 +84,7 @@ def _purities(column: Array, cuts: Any, rows: Array, runs: Array, present: int, 
     return (left_squares / left + right_squares / (right + empty)) * (floats(1) - empty)
 
 
-@register_jitable
+@helper
 def _partition(items: Array, low: int, high: int, goes_left: Array, spare: Array) -> int:
     """Move the items that go left to the front, keeping the order on both sides."""
     middle, moved = low, 0

@@ -26,7 +26,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Prices:
-    """By how much the loss must fall to pay for one more sensor and one more unit of cost, beyond the features' tolls."""
+    """By how much the loss must fall to pay for a sensor and for a unit of cost, beyond the features' tolls."""
 
     sensor: float = 0.0
     cost: float = 0.0

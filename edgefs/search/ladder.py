@@ -44,6 +44,6 @@ def _best_of(rung: Climber, starts: Masks, rivals: int) -> Step:
     """Climb from the most promising starts, and from the best subset known that fits the budget."""
     entries = Entries(rung.ledgers[-1], rung.limits)
     fitness = np.where(entries.measures[ALLOWED], entries.losses + rung.prices.of(entries.measures), math.inf)
-    known = rung.best(entries.masks([fitness.argmin()]))
+    known = rung.best(entries.lowest(fitness)[None])
     grown = [rung.grow(starts[place]) for place in rung.leaders(starts, rivals)[0]]
     return rung.climb(min([known, *grown], key=lambda step: step.fitness))

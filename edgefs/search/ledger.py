@@ -56,5 +56,9 @@ class Entries:
         parts = [limits.measure(ledger.unpack(self._keys[i : i + step])) for i in range(0, len(self._keys), step)]
         self.measures = np.hstack(parts)
 
-    def masks(self, indices: Array | list[int]) -> Masks:
+    def masks(self, indices: Array) -> Masks:
         return self._ledger.unpack([self._keys[i] for i in indices])
+
+    def lowest(self, values: Array) -> Masks:
+        """The first subset with the lowest of `values`."""
+        return self.masks(values.argmin(axis=0, keepdims=True))[0]

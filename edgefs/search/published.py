@@ -29,7 +29,7 @@ class Published(Method):
     def answer(self, entries: Entries) -> Masks:
         if self.history:
             return self._allowed(self._optimizer.result[None])[0]
-        return entries.masks([self._weigh(entries.losses, entries.measures[SIZE]).argmin()])[0]
+        return entries.lowest(self._weigh(entries.losses, entries.measures[SIZE]))
 
     def _fitness(self, masks: Masks) -> Array:
         masks = self._allowed(masks)

@@ -52,7 +52,7 @@ class Refined(Method):
         self.history.append(float(best.fitness))
 
     def answer(self, entries: Entries) -> Masks:
-        return entries.masks([np.argmin(entries.losses + self._climber.prices.of(entries.measures))])[0]
+        return entries.lowest(entries.losses + self._climber.prices.of(entries.measures))
 
     def _rough_ledgers(self) -> list[Ledger]:
         """Nearest neighbours stand in for a model that has to be fitted."""
@@ -93,7 +93,7 @@ class Refined(Method):
         """Run the swarm on a pool of the starts' features, those that helped some subset, and the best ranked."""
         options, swarm = self.options, find_optimizer(self.options.optimizer)
         seeds = np.array([step.mask for step in starts])
-        wanted = seeds.any(axis=0)
+        wanted: Masks = np.logical_or.reduce(seeds)
         wanted[list(self._climber.helpful)] = True
         pool = np.argsort(~wanted, kind="stable")[: max(_POOL, wanted.sum())]
         population, iterations = _BUDGET if self._compiled else _SLOW_BUDGET

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from edgefs.scoring import Crew, Problem, make_scorer
+from tests.scoring import naive
+
+
+def awkward_problem(published, rows=90, features=40):
+    """Ties, a constant, a copy, gaps, a glitch, and a rare class that one fold cannot learn and two do not test."""
+    rng = np.random.default_rng(rows)
+    y = np.append(rng.integers(0, 3, rows - 4), [3] * 4)
+    X = rng.normal(size=(rows, features)) + y[:, None] * rng.random(features)
+    X[:, :4] = X[:, :4].round()
+    X[:, 4], X[:, 5], X[::7, 6], X[3, 7] = 5, X[:, 8], np.nan, 1e3
+    blocks = np.array_split(np.arange(rows), 3)
+    return Problem.of(X, y, [(np.setdiff1d(np.arange(rows), block)[1:], block) for block in blocks], published)
+
+
+def some_masks(features):
+    picks = [0], [4], [0, 1, 2], [3, 4, 5, 6, 7, 8], range(9, 20), range(32), range(33), range(features)
+    return np.array([np.isin(np.arange(features), list(pick)) for pick in picks])
+
+
+def neighbouring_masks(features, count):
+    rng = np.random.default_rng(0)
+    centres = rng.random((2, features)) < 0.6
+    return np.repeat(centres, count // 2, axis=0) ^ (rng.random((count, features)) < 0.02)
+
+
+@pytest.mark.parametrize("published", [True, False])
+@pytest.mark.parametrize("model", ["knn", "bayes", "tree"])
+def test_scorer_agrees_with_its_twin(model, published):
+    problem, masks = awkward_problem(published), some_masks(40)[: 5 if model == "tree" else None]
+    expected = [naive.loss(problem, mask, getattr(naive, model)) for mask in masks]
+    assert make_scorer(problem, model)(masks) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("published", [True, False])
+def test_knn_votes_with_fewer_than_five_training_rows(published):
+    problem = Problem.of(np.arange(6.0)[:, None], np.array([0, 0, 0, 1, 1, 1]), [([0, 1, 5], [2, 3, 4])], published)
+    mask = np.ones(1, bool)
+    assert make_scorer(problem)(mask[None])[0] == pytest.approx(naive.loss(problem, mask, naive.knn), abs=1e-5)
+
+
+def test_reused_distances_give_the_very_same_loss():
+    problem, masks = awkward_problem(False, features=200), neighbouring_masks(200, 60)
+    scorer = make_scorer(problem)
+    one_by_one = [scorer(mask[None])[0] for mask in masks]
+    assert (scorer._stored_mask != masks[-1]).sum() < 20, "the stored distances should have followed the masks"
+    assert one_by_one == [make_scorer(problem)(mask[None])[0] for mask in masks]
+    assert one_by_one[-1] == pytest.approx(naive.loss(problem, masks[-1], naive.knn), abs=1e-5)
+
+
+def test_the_largest_distances_do_not_overflow():
+    X = np.repeat([[0.0], [1.0]], 10, axis=0) * np.ones(300)
+    problem = Problem.of(X, np.repeat([0, 1], 10), [(np.arange(0, 20, 2), np.arange(1, 20, 2))], published=True)
+    assert make_scorer(problem)(np.arange(300) < np.array([[32], [300]])).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("model", ["knn", "bayes", "tree"])
+def test_threads_do_not_change_a_loss(model):
+    problem, masks = awkward_problem(False, features=200), neighbouring_masks(200, 30)
+    scorer, losses = make_scorer(problem, model), []
+    with Crew(3) as crew:
+        for batch in np.split(masks, [*range(1, 17)]):
+            scorer.seconds_per_mask = 1  # As if it were worth sharing.
+            losses.extend(scorer(batch, crew))
+    assert losses == make_scorer(problem, model)(masks).tolist()
