@@ -157,12 +157,21 @@ def same_bits(typing: Any, value: Any) -> Any:
 
 
 @_instruction
-def pair_dot(typing: Any, left: Any, right: Any) -> Any:
-    """Each word holds two int16; gives left.low * right.low + left.high * right.high."""
+def add_products(typing: Any, total: Any, left: Any, right: Any) -> Any:
+    """total + left.low * right.low + left.high * right.high, for words of two int16; `right` is one word."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-        products = builder.mul(*(builder.sext(builder.bitcast(arg, halves), wide) for arg in args))
-        return builder.add(*(_shuffle(builder, products, range(first, 2 * LANES, 2)) for first in (0, 1)))
+        total, halves = args[0], ir.VectorType(ir.IntType(16), 2 * LANES)
+        left, right = (builder.bitcast(arg, halves) for arg in (args[1], _splat(builder, args[2])))
+        sides = range(0, 2 * LANES, 2), range(1, 2 * LANES, 2)
+        # The same sum in two orders: LLVM finds x86's paired multiply-add only in one, and NEON's only in the other.
+        if builder.module.triple.startswith("x86"):
+            wide = ir.VectorType(ir.IntType(32), 2 * LANES)
+            products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
+            return builder.add(total, builder.add(*(_shuffle(builder, products, side) for side in sides)))
+        for side in sides:
+            factors = (builder.sext(_shuffle(builder, both, side), total.type) for both in (left, right))
+            total = builder.add(total, builder.mul(*factors))
+        return total
 
-    return WORDS(WORDS, WORDS), emit
+    return WORDS(WORDS, WORDS, types.uint32), emit

@@ -10,7 +10,19 @@ from typing import Any
 import numpy as np
 
 from edgefs.compiled import kernel
-from edgefs.scoring.lanes import LANES, floats, helper, load, lower, pair_dot, same_bits, store, to_floats, upper, words
+from edgefs.scoring.lanes import (
+    LANES,
+    add_products,
+    floats,
+    helper,
+    load,
+    lower,
+    same_bits,
+    store,
+    to_floats,
+    upper,
+    words,
+)
 from edgefs.scoring.problem import Array
 from edgefs.scoring.scorer import Masks
 
@@ -61,10 +73,10 @@ def score(masks: Masks, out: Array, first: int, last: int, storing: bool, state:
                         d2, d3 = d2 + load(stored, at + 2 * LANES), d3 + load(stored, at + 3 * LANES)
                     for pair in range(pairs):
                         query = load(queries, pair * LANES)
-                        d0 = d0 + pair_dot(query, words(panel[pair, r0]))
-                        d1 = d1 + pair_dot(query, words(panel[pair, r1]))
-                        d2 = d2 + pair_dot(query, words(panel[pair, r2]))
-                        d3 = d3 + pair_dot(query, words(panel[pair, r3]))
+                        d0 = add_products(d0, query, panel[pair, r0])
+                        d1 = add_products(d1, query, panel[pair, r1])
+                        d2 = add_products(d2, query, panel[pair, r2])
+                        d3 = add_products(d3, query, panel[pair, r3])
                     if storing:
                         store(stored, at, d0)
                         store(stored, at + LANES, d1)
