@@ -1,14 +1,17 @@
 """The agent's message rate and memory on hapt_imu, beside a paho client that does nothing.
 
-A model is selected from hapt_imu and pushed to a real agent through mosquitto. Each subscriber in turn is paused while
-`edgefs replay` fills its queue at the broker, at QoS 1; the time runs from its release until it has taken the last
-message (paho) or published the last prediction (agent). The publisher's speed therefore plays no part, and the agent
-meets its worst case for memory. The second table replays at full speed to a running agent through a mosquitto with
-stock settings, which drops what is queued past 1,000 messages, and compares the predictions with `edgefs predict`.
+A model is selected from hapt_imu and pushed to a real agent through mosquitto. Each subscriber in turn is paused
+while its queue at the broker fills with a JSON message for each row, at QoS 1; the time runs from its release until
+it has taken the last message (paho) or published the last prediction (agent). The publisher's speed therefore plays
+no part, and the agent meets its worst case for memory. The second table replays at full speed to a running agent
+through a mosquitto with stock settings, which drops what is queued past 1,000 messages, and compares the predictions
+with `edgefs predict`.
 """
 
+import csv
 import gzip
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -25,6 +28,7 @@ from tests.support import DATA, EDGEFS, Broker, stop
 
 HAPT = DATA / "sensor" / "hapt_imu.csv.gz"
 SIZES = (22_000, 220_000)
+PATIENT = os.environ | {"EDGEFS_MQTT_KEEPALIVE": "1h"}  # Or the broker hangs up on a paused agent.
 IDLE_PAHO = """
 import sys
 import paho.mqtt.client as paho
@@ -36,7 +40,7 @@ def on_message(*_):
         print("done", flush=True)
 client = paho.Client(paho.CallbackAPIVersion.VERSION2)
 client.on_message, client.on_subscribe = on_message, lambda *_: print("ready", flush=True)
-client.connect("127.0.0.1", int(sys.argv[1]))
+client.connect("127.0.0.1", int(sys.argv[1]), keepalive=3600)
 client.subscribe("#", 1)
 client.loop_forever()
 """
@@ -71,7 +75,7 @@ def drain(process, fill, finish):
 def agent_with_model(folder, broker):
     (folder / "key").write_text(edgefs(folder, broker, "key"))
     options = ["--device", "pi", "--trust", folder / "key", "--state", folder / "state", "--broker", broker.url]
-    agent = subprocess.Popen([*EDGEFS, "agent", *options], stderr=subprocess.DEVNULL)
+    agent = subprocess.Popen([*EDGEFS, "agent", *options], stderr=subprocess.DEVNULL, env=PATIENT)
     try:
         edgefs(folder, broker, "push", folder / "model", "--device", "pi", "--wait", "1m")
         with Client(Settings(broker=broker.url), ["edgefs/pi/prediction"]) as listener:
@@ -93,8 +97,12 @@ def measure(folder, size):
     with gzip.open(HAPT, "rt") as lines:
         recording.write_text("".join(islice(lines, size + 1)))
 
-    def replay():
-        edgefs(folder, broker, "replay", recording, "--topic", "site/imu", "--speed", "max")
+    def fill():
+        with recording.open() as lines, Client(Settings(broker=broker.url)) as client:
+            for row in csv.DictReader(lines):
+                numbers = {name: float(text) for name, text in row.items() if "/" in name}
+                client.publish("site/imu", json.dumps({"ts": row["time"], **numbers}).encode())
+            client.flush()
 
     with Broker(folder, "allow_anonymous true\nmax_queued_messages 0") as broker:
         printed = edgefs(folder, broker, "predict", folder / "model", "--input", recording)
@@ -102,13 +110,15 @@ def measure(folder, size):
         command = [sys.executable, "-c", IDLE_PAHO, str(broker.port), str(size)]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as paho:
             paho.stdout.readline()
-            paho_wall, paho_cpu = drain(paho, replay, paho.stdout.readline)
+            paho_wall, paho_cpu = drain(paho, fill, paho.stdout.readline)
             paho.terminate()
         with agent_with_model(folder, broker) as (agent, listener):
-            wall, cpu = drain(agent, replay, lambda: listen(listener, wanted[-1][0]))
+            heard = []
+            wall, cpu = drain(agent, fill, lambda: heard.extend(listen(listener, wanted[-1][0])))
+            assert heard == wanted, "a rate means nothing if predictions are missing"
             backlog = (size, size / paho_wall, size / wall, paho_wall / wall, paho_cpu / cpu, peak_mb(agent))
     with Broker(folder, "allow_anonymous true") as broker, agent_with_model(folder, broker) as (agent, listener):
-        replay()
+        edgefs(folder, broker, "replay", recording, "--topic", "site/imu", "--speed", "max")
         heard = listen(listener, wanted[-1][0])
         return backlog, (size, len(wanted), len(set(heard) & set(wanted)), peak_mb(agent))
 

@@ -1,4 +1,4 @@
-"""The running agent. Models and readings have a connection and a thread each, so that neither waits for the other."""
+"""The running agent. Updates and readings have a connection and a thread each, so that neither waits for the other."""
 
 import logging
 import threading
@@ -6,12 +6,13 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from edgefs.agent.feed import Feed
 from edgefs.agent.inference import Inference, Inputs, inference_for
 from edgefs.agent.slots import Slots
 from edgefs.agent.updater import CHUNK_BYTES, Updater
@@ -25,12 +26,11 @@ from edgefs.protocol.topics import Topic
 from edgefs.service import Watchdog, notify
 from edgefs.settings import Settings
 from edgefs.statefile import locked
-from edgefs.units import format_time, now_us, parse_size
+from edgefs.units import format_time, now_us
 
 log = logging.getLogger(__name__)
 
 _TURN_S = 0.2
-_MESSAGES_PER_POLL = 1024
 _HEARTBEAT_S = 60
 _NO_MODEL = Inputs("waiting", detail="There is no model yet.")
 
@@ -59,24 +59,23 @@ def run(settings: Settings, options: AgentOptions, stop: threading.Event) -> Non
             will=Will(Topic.ONLINE.of(device), b"0"),
             max_payload=max(options.max_bytes, CHUNK_BYTES) + OFFER_BYTES,
         )
-        sensors = Session(max_payload=parse_size(settings.payloads.max_size))
-        readings = _connect(settings, options.topics, sensors, stop)
+        readings = _connect(settings, options.topics, stop)
         if readings is None:
             return
         inbound = [topic.of(device) for topic in (Topic.OFFER, Topic.CHUNK, Topic.PARCEL)]
-        with readings, Client(settings, inbound, session) as control:
+        with closing(readings), Client(settings, inbound, session) as control:
             _Agent(settings, options, slots, readings, control).run(stop)
             if control.connected:
                 control.publish(Topic.ONLINE.of(device), b"0", retain=True)
 
 
-def _connect(settings: Settings, topics: Sequence[str], session: Session, stop: threading.Event) -> Client | None:
+def _connect(settings: Settings, topics: Sequence[str], stop: threading.Event) -> Feed | None:
     """A device may well boot before its broker."""
     told, watchdog = False, Watchdog()
     while not stop.is_set():
         watchdog.beat()
         try:
-            return Client(settings, topics, session)
+            return Feed(settings, topics)
         except RefusedError:
             raise
         except BrokerError as error:
@@ -89,7 +88,7 @@ def _connect(settings: Settings, topics: Sequence[str], session: Session, stop: 
 
 class _Agent:
     def __init__(
-        self, settings: Settings, options: AgentOptions, slots: Slots, readings: Client, control: Client
+        self, settings: Settings, options: AgentOptions, slots: Slots, readings: Feed, control: Client
     ) -> None:
         self._options, self._slots, self._readings, self._control = options, slots, readings, control
         self._updater = Updater(slots, options.device, options.trusted, options.max_bytes)
@@ -157,14 +156,13 @@ class _Agent:
 
     def _predict(self, messages: list[Message]) -> None:
         decode = self._decoder.decode
-        for start in range(0, len(messages) or 1, _MESSAGES_PER_POLL):
-            inference = self._current()
-            for message in messages[start : start + _MESSAGES_PER_POLL]:
-                decoded = decode(message.topic, message.payload, now_us(), message.retained)
-                if inference:
-                    inference.take(decoded)
+        inference = self._current()
+        for message in messages:
+            decoded = decode(message.topic, message.payload, now_us(), message.retained)
             if inference:
-                self._publish(self._poll(inference), inference.model.id)
+                inference.take(decoded)
+        if inference:
+            self._publish(self._poll(inference), inference.model.id)
         if time.monotonic() > self._inputs_at + 1:
             self._inputs_at = time.monotonic()
             self._review_inputs()
@@ -196,7 +194,7 @@ class _Agent:
             for time_us, label, confidence, missing in predictions:
                 fields = {"time": format_time(time_us), "label": label, "confidence": round(confidence, 4)}
                 fields |= {"model": model, "missing": missing} if missing else {"model": model}
-                self._readings.publish(topic, msgspec.json.encode(fields))
+                self._control.publish(topic, msgspec.json.encode(fields), timeout_s=5)
         except RefusedError:
             raise
         except BrokerError as error:

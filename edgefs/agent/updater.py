@@ -124,7 +124,10 @@ class Updater:
             raise RejectedError(Problem.SIGNATURE)
         if manifest.target != self._device:
             raise RejectedError(Problem.TARGET, manifest.target)
-        if manifest == self._slots.running or self._slots.has_failed(manifest):
+        if manifest == self._slots.running:
+            return
+        if self._slots.has_failed(manifest):
+            self._refusal = None
             return
         in_transfer = self._transfer.manifest.sequence if self._transfer else 0
         if manifest.sequence < max(self._slots.state.highest_sequence, in_transfer, 1):

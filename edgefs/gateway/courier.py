@@ -1,6 +1,5 @@
 """The gateway's side of the protocol: hear reports, sign offers, answer requests. One runs per state folder."""
 
-import hashlib
 import logging
 import time
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from edgefs import history
 from edgefs.gateway import keys, stages
 from edgefs.gateway.fleet import TROUBLE, Device, Fleet, fleet_file, status
-from edgefs.gateway.packages import choose_format, payload_path
+from edgefs.gateway.packages import choose_payload, payload_path
 from edgefs.mqtt import Client, Message, Session
 from edgefs.protocol import topics
 from edgefs.protocol.messages import Format, MalformedError, Manifest, Report, Request
@@ -107,26 +106,28 @@ class Courier:
         manifest = self.fleet.devices[name].manifest if name in self.fleet.devices else None
         if manifest and manifest.sequence == request.sequence:
             self.active_at = self._in_touch_at[name] = time.monotonic()
-            for chunk in request.answer(self._payload(manifest.model, manifest.format, manifest.sha256)):
+            for chunk in request.answer(self._payload(manifest.model, manifest.format)):
                 self._client.publish(Topic.CHUNK.of(name), chunk.encode(), qos=0)
 
-    def _read_payload(self, model: str, format_: int, _sha256: bytes) -> bytes:
-        """Empty if the file is gone. The hash keeps the cache from serving a blob that has been made anew."""
+    def _read_payload(self, model: str, format_: int) -> bytes:
         try:
             return payload_path(self._settings.state_dir, model, format_).read_bytes()
-        except FileNotFoundError:
+        except OSError as error:
+            log.error("Cannot send model %s: %s. Push it again.", model, error)
             return b""
 
     def _settle(self, leaving: bool = False) -> None:
         state_dir, rules, now = self._settings.state_dir, self._settings.fleet, now_us()
         self._stamp, self._settled_at = self._file_stamp(), time.monotonic()
         with self._file.edit() as fleet:
+            if fleet.last_rollout != self.fleet.last_rollout:
+                self._payload.cache_clear()
             self._take_news(fleet, now)
             stopped = stages.stop_failing(fleet, rules, now)
             self._check_fit(fleet)
             reachable = {name for name in self._reports if self._online[name]}
             due = stages.whose_turn(fleet, rules, reachable, now)
-            if leaving:
+            if leaving:  # With no canary online, an absent one is better than none.
                 due = stages.whose_turn(fleet, rules, fleet.devices, now)
             for name in due:
                 if leaving or name in self._reports:
@@ -157,32 +158,28 @@ class Courier:
     def _check_fit(self, fleet: Fleet) -> None:
         """Unanswered offers are checked too, as a parcel is signed before its device has said what it takes."""
         for name, device in fleet.devices.items():
-            if device.desired and device.last_report and (device.due or device.state == "offered"):
-                fit = choose_format(fleet.packages[device.desired], device.report)
-                if not device.due and device.manifest and fit != device.manifest.format:
+            if device.desired and name in self._reports and device.state in ("waiting", "unfit", "offered"):
+                fit = choose_payload(fleet.packages[device.desired], device.report)
+                device.unfit = fit if isinstance(fit, str) else None
+                if (
+                    not device.due
+                    and device.manifest
+                    and (isinstance(fit, str) or fit.sha256 != device.manifest.sha256)
+                ):
                     device.due, device.offer = True, None
-                if name in self._reports:
-                    device.unfit = self._damage(device.desired, fit) if isinstance(fit, Format) else fit
-
-    def _damage(self, model: str, format_: Format) -> str | None:
-        if payload_path(self._settings.state_dir, model, format_).exists():
-            return None
-        return f"the gateway's copy of {model} is gone; push it again"
 
     def _sign(self, fleet: Fleet, name: str, now: int) -> None:
         device = fleet.devices[name]
         assert device.desired
-        fit = choose_format(fleet.packages[device.desired], device.report) if device.last_report else Format.ONNX
-        if isinstance(fit, Format) and not self._damage(device.desired, fit):
-            payload = payload_path(self._settings.state_dir, device.desired, fit).read_bytes()
-            reported = device.report.highest_sequence
-            device.sequence = max(
-                now // 1000, device.sequence + 1, reported + 1 if reported < _PLAUSIBLE_SEQUENCE else 0
-            )
-            manifest = Manifest(
-                len(payload), device.sequence, fit, device.desired, hashlib.sha256(payload).digest(), name
-            )
-            device.offer, device.due = sign(manifest, self._key), False
+        package = fleet.packages[device.desired]
+        payload = choose_payload(package, device.report) if device.last_report else package.onnx
+        if isinstance(payload, str):
+            device.unfit = payload
+            return
+        reported = device.report.highest_sequence
+        device.sequence = max(now // 1000, device.sequence + 1, reported + 1 if reported < _PLAUSIBLE_SEQUENCE else 0)
+        manifest = Manifest(payload.size, device.sequence, payload.format, device.desired, payload.sha256, name)
+        device.offer, device.due = sign(manifest, self._key), False
 
     def _mark_parcels(self, fleet: Fleet, leaving: bool) -> dict[str, bytes]:
         """The parcels to leave with the broker, and an empty one for each that has served its purpose."""
@@ -197,7 +194,7 @@ class Courier:
                 and manifest.format == Format.ONNX
                 and manifest.size < min(room, _PARCEL_BYTES)
             ):
-                parcels[name] = device.offer + self._payload(manifest.model, manifest.format, manifest.sha256)
+                parcels[name] = device.offer + self._payload(manifest.model, manifest.format)
                 device.parcel, room = manifest.sequence, room - manifest.size
         return parcels
 

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from edgefs.protocol.messages import MODEL_FAULTS, Manifest, Problem, Report, explain
+from edgefs.protocol.messages import MODEL_FAULTS, Format, Manifest, Problem, Report, explain
 from edgefs.statefile import StateFile
 
 State: TypeAlias = Literal["idle", "waiting", "offered", "confirmed", "unfit", "rejected", "failed", "differs"]
@@ -76,11 +76,17 @@ class Rollout(msgspec.Struct, omit_defaults=True):
     stopped: str | None = None
 
 
-class Package(msgspec.Struct, omit_defaults=True):
-    """The sizes of a model in both formats, or why it has no blob."""
+class Payload(msgspec.Struct, frozen=True):
+    format: Format
+    size: int
+    sha256: bytes
 
-    onnx_bytes: int
-    blob_bytes: int = 0
+
+class Package(msgspec.Struct, omit_defaults=True):
+    """A model in both formats, or why it has no blob."""
+
+    onnx: Payload
+    blob: Payload | None = None
     blob_ram_bytes: int = 0
     no_blob: str | None = None
 
@@ -113,7 +119,9 @@ def fleet_file(state_dir: Path) -> StateFile[Fleet]:
 
 def statuses(state_dir: Path) -> list[DeviceStatus]:
     fleet = fleet_file(state_dir).read()
-    return [status(fleet, name) for name in sorted(fleet.devices)]
+    return [
+        status(fleet, name) for name, device in sorted(fleet.devices.items()) if device.desired or device.last_report
+    ]
 
 
 def status(fleet: Fleet, name: str) -> DeviceStatus:

@@ -74,7 +74,7 @@ def push(
     onnx_bytes, proven = _vet(path, force)
     model = history.model_id(onnx_bytes)
 
-    def begin(fleet: Fleet) -> dict[str, str]:
+    def begin(fleet: Fleet) -> dict[str, str | None]:
         fleet.packages[model] = pack(settings.state_dir, onnx_bytes, model_folder)
         stages.start(fleet, model, names, task, now_us())
         notes = [f"to {listing(names)}", *reasons, *([] if proven else ["unproven, but forced"])]
@@ -100,12 +100,12 @@ def _vet(path: Path, force: bool) -> tuple[bytes, bool]:
 def rollback(settings: Settings, devices: Sequence[str] = (), wait_us: int | None = None) -> Pushed:
     """Put devices, by default those of the last push, back on the model that they ran before it."""
 
-    def begin(fleet: Fleet) -> dict[str, str]:
+    def begin(fleet: Fleet) -> dict[str, str | None]:
         names = list(dict.fromkeys(devices)) or fleet.last_devices
         if unknown := [name for name in names if name not in fleet.devices]:
             raise InputError(f"There is no device {unknown[0]!r}. Nearest: {nearest(unknown[0], fleet.devices)}.")
         undone = {name: fleet.devices[name].desired for name in names}
-        targets = {name: model for name in names if (model := stages.roll_back(fleet, name))}
+        targets = {name: fleet.devices[name].desired for name in names if stages.roll_back(fleet, name)}
         if stuck := [name for name in names if name not in targets]:
             message = f"There is no earlier model for {listing(stuck)}. Push one from `edgefs models`."
             if not targets:
@@ -113,7 +113,9 @@ def rollback(settings: Settings, devices: Sequence[str] = (), wait_us: int | Non
             log.warning(message)
         for old, new in {(undone[name], model) for name, model in targets.items()}:
             moved = [name for name in targets if (undone[name], targets[name]) == (old, new)]
-            history.record(settings.state_dir, None, old, "rolled back", [f"{listing(moved)} back to {new}"])
+            history.record(
+                settings.state_dir, None, old, "rolled back", [f"{listing(moved)} back to {new or 'no model'}"]
+            )
         return targets
 
     if not fleet_file(settings.state_dir).read().last_devices:
@@ -121,7 +123,7 @@ def rollback(settings: Settings, devices: Sequence[str] = (), wait_us: int | Non
     return _deliver(settings, begin, wait_us)
 
 
-def _deliver(settings: Settings, begin: Callable[[Fleet], dict[str, str]], wait_us: int | None) -> Pushed:
+def _deliver(settings: Settings, begin: Callable[[Fleet], dict[str, str | None]], wait_us: int | None) -> Pushed:
     """`begin` changes the fleet's state and gives each device's new model."""
     file = fleet_file(settings.state_dir)
     with ExitStack() as stack:
@@ -178,10 +180,10 @@ class _Duty:
         return max(started, self.courier.active_at) if self.courier else started
 
 
-def _outcome(fleet: Fleet, wanted: dict[str, str], daemon_runs: bool) -> Pushed:
+def _outcome(fleet: Fleet, wanted: dict[str, str | None], daemon_runs: bool) -> Pushed:
     devices = [status(fleet, name) for name in wanted]
     rollouts = [fleet.rollouts[number] for name in wanted if (number := fleet.devices[name].rollout)]
     stopped = next((rollout.stopped for rollout in rollouts if rollout.stopped), None)
-    confirmed = all((device.state, device.reported) == ("confirmed", wanted[device.device]) for device in devices)
+    confirmed = all(each.desired == wanted[each.device] and each.state in ("confirmed", "idle") for each in devices)
     models = set(wanted.values())
     return Pushed(models.pop() if len(models) == 1 else None, confirmed and not stopped, stopped, daemon_runs, devices)

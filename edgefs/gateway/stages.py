@@ -23,16 +23,16 @@ def start(fleet: Fleet, model: str, names: Sequence[str], task: str | None, now_
     return fleet.last_rollout
 
 
-def roll_back(fleet: Fleet, name: str) -> str | None:
-    """Undo the device's last push, or step back once more. Gives the model, or None if it has no earlier one."""
+def roll_back(fleet: Fleet, name: str) -> bool:
+    """Undo the device's last push, or step back once more. False if it runs its first model, or awaits none."""
     device = fleet.devices[name]
     undone = fleet.rollouts[device.rollout].model if device.rollout else device.desired
     earlier = [model for model in device.ran if model != undone]
-    if not earlier:
-        return None
+    if not earlier and (device.ran or not device.desired):
+        return False
     device.ran, device.rollout = earlier, None
-    _redirect(device, earlier[-1])
-    return earlier[-1]
+    _redirect(device, earlier[-1] if earlier else None)
+    return True
 
 
 def _redirect(device: Device, model: str | None) -> None:

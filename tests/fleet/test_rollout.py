@@ -44,9 +44,15 @@ def test_the_embedded_broker_carries_a_rollout(cli, state, tmp_path, monkeypatch
     assert [device.model for device in devices] == [models[0].name] * 2
 
 
+def test_wait_fails_when_the_time_runs_out(cli, broker, models):
+    ran = push(cli, models[0], "absent", wait="200ms")
+    assert ran.status == 1 and "within 200ms" in ran.err
+
+
+@pytest.mark.slow
 def test_wait_fails_unless_every_device_confirms(cli, device, models, state):
     with running(device("here")) as (here,):
-        ran = push(cli, models[0], "absent", here, wait="4s")
+        ran = push(cli, models[0], "absent", here, wait="10s")
         assert ran.status == 1 and "1 of 2" in ran.err and "No daemon" in ran.err
     assert here.model == models[0].name
     assert states(state) == {"here": "confirmed", "absent": "offered"}
@@ -130,6 +136,15 @@ def test_rollback_steps_back_through_the_models_that_ran(cli, device, models):
     listed = json.loads(cli("models", "--json").out)
     assert {model["id"]: model["devices"] for model in listed["models"]}[models[0].name] == ["a"]
     assert [decision["action"] for decision in listed["decisions"]] == ["pushed"] * 3 + ["rolled back"] * 2
+
+
+def test_rollback_withdraws_a_first_push_that_has_not_arrived(cli, settings, models, state):
+    push(cli, models[0], "typo", wait=None)
+    assert cli("rollback", "--wait").status == 0
+    assert not fleet.statuses(state) and not history.deployed(state)
+    with Client(settings, ["edgefs/typo/in/#"]) as client:
+        client.publish("edgefs/typo/in/last", b"")
+        assert [message.topic for message in client.receive(60)] == ["edgefs/typo/in/last"]
 
 
 def test_sequences_rise_after_a_restored_backup_and_a_clock_set_back(

@@ -87,5 +87,6 @@ def test_a_failure_long_after_does_not_revert_the_fleet(fleet):
 
 def test_a_rollback_in_mid_rollout_puts_all_on_the_old_model(fleet):
     widen(fleet)
-    assert {stages.roll_back(fleet, name) for name in NAMES} == {OLD}
+    assert all(stages.roll_back(fleet, name) for name in NAMES)
+    assert {device.desired for device in fleet.devices.values()} == {OLD}
     assert stages.whose_turn(fleet, RULES, [], 2) == NAMES
