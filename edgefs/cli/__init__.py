@@ -4,6 +4,7 @@ Only the chosen subcommand's module is imported, and it imports its heavy parts 
 """
 
 import argparse
+import io
 import logging
 import os
 import stat
@@ -102,6 +103,8 @@ def _share_with_group(state_dir: Path) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     args = _parser(argv).parse_args(argv or ["--help"])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # CSV and JSON are the same bytes in every locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(_PrintableFormatter())
     logging.basicConfig(handlers=[handler])

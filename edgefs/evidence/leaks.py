@@ -79,7 +79,7 @@ def copies_label(seen: NDArray[np.float64], y: Indices, words: bool) -> bool:
 def rescales_label(seen: NDArray[np.float64], label: NDArray[np.float64]) -> bool:
     """Whether a channel is a numeric label in another unit."""
     known = ~np.isnan(seen + label)
-    changes = np.count_nonzero(run_starts(label[known]))
+    changes = int(run_starts(label[known]).sum())
     return changes >= _FEWEST_STEPS and abs(_correlation(seen[known], label[known])) > 0.99999
 
 
