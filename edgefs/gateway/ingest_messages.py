@@ -9,7 +9,7 @@ from edgefs.payloads import Decoded, Decoder
 from edgefs.settings import Settings
 from edgefs.store.chunks import Timing
 from edgefs.store.writer import Pending, Writer
-from edgefs.units import describe_duration
+from edgefs.units import describe_duration, format_time, now_us
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,13 @@ class Intake:
             self._decoder.recall(remembered)
         self._oversize = f"larger than {settings.payloads.max_size}"
         self._full_bytes = min(_COMMIT_BYTES, writer.budget.journal // 2)
-        self._clock = ArrivalClock()
+        self._clock = ArrivalClock(heard_us := writer.heard_us())
+        if self._clock.is_used(now_us()):
+            log.warning(
+                "The clock is behind the last stored message, of %s. Until it passes that, "
+                "readings without a time of their own are marked as of unknown time.",
+                format_time(heard_us),
+            )
         self._pending = Pending()
         self._payload_bytes = 0
         self._warned: set[str] = set()

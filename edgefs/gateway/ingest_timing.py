@@ -2,10 +2,10 @@
 
 import time
 
-from edgefs.units import SECOND, now_us
+from edgefs.units import DAY, SECOND, now_us
 
 _JUMP_US = 2 * SECOND
-_REST_PROBES = 40
+_MOST_TRUST = 64  # In lengths of the silence that earned it.
 
 
 def steady_us() -> int:
@@ -16,10 +16,11 @@ def steady_us() -> int:
 class ArrivalClock:
     """The time of day, watched for jumps: a board without a battery starts at the wrong time and is set later."""
 
-    def __init__(self) -> None:
+    def __init__(self, heard_us: int) -> None:
+        """`heard_us` is the last arrival of an earlier run. After a power cut, the clock can start before it."""
         self._started_us = self._last_us = now_us()
         self._offset_us = now_us() - steady_us()
-        self._used = range(0)
+        self._used = range(heard_us - DAY, heard_us + 1)
 
     def jump_us(self) -> int:
         """How far the clock was set since the last call; 0 if it only ran."""
@@ -60,20 +61,23 @@ class Pace:
         self._grew_s = 0.0
         self._waiting = 0
         self._trusted_until_s = 0.0
+        self._trust = 1
+        self._trust_was_used = False
 
     def wait_s(self, waiting: int, since_s: float, now_s: float) -> float:
         """How much longer a commit can wait, with `waiting` unacknowledged and the oldest message from `since_s`."""
         if waiting != self._waiting:
             self._waiting, self._grew_s = waiting, now_s
         if waiting > self._record:
-            self._record, self._trusted_until_s = waiting, 0.0
+            self._record, self._trusted_until_s, self._trust_was_used = waiting, 0.0, False
         wait_s = since_s + self._interval_s - now_s
         if waiting and waiting == self._record:
             silence_s = self._interval_s / waiting
             if now_s < self._trusted_until_s:
-                wait_s = 0
+                self._trust_was_used, wait_s = True, 0
             elif now_s >= self._grew_s + silence_s:
-                self._trusted_until_s, wait_s = now_s + _REST_PROBES * silence_s, 0
+                self._trust = min(8 * self._trust, _MOST_TRUST) if self._trust_was_used else 1
+                self._trusted_until_s, self._trust_was_used, wait_s = now_s + self._trust * silence_s, False, 0
             else:
                 wait_s = min(wait_s, self._grew_s + silence_s - now_s)
         if wait_s <= 0:

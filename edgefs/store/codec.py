@@ -6,6 +6,7 @@ where that pays. docs/store.md describes the format.
 
 import zlib
 from enum import IntEnum
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,8 +15,12 @@ from numpy.typing import NDArray
 from edgefs.readings import Series
 
 _NUMBER, _MISSING, _OUTLIER = -1, -2, -3
-_POWERS = np.array([float(10**digits) for digits in range(19)])
+_DIGITS = np.arange(19)
+_POWERS = (10**_DIGITS).astype(np.float64)
+# Almost any float is a decimal of 16 digits, but then the other forms are smaller.
+_LARGEST = np.where(_DIGITS == 0, 2**53, 2**43)
 _SAMPLE = 48
+_SHORTEST_DEFLATED = 32
 _SIZES = (1, 1, 2, 4, 4, 8, 8, 8, 8)
 
 
@@ -90,22 +95,19 @@ def decode(data: bytes) -> Series:
 def _pack_numbers(values: NDArray[np.float64]) -> tuple[_Numbers, NDArray[np.bool_]]:
     """The packed values, and which were left out because they have more digits than the rest."""
     sample = values[:: len(values) // _SAMPLE + 1]
-    misfits = (~_as_decimal(sample, _POWERS[:, None])[1]).sum(axis=1)
-    digits = int(np.argmin(64 * misfits + 3.3 * len(sample) * np.arange(len(_POWERS))))  # In bits.
-    whole, fits = _as_decimal(values, _POWERS[digits])
+    fitting = _as_decimal(sample, _DIGITS[:, None])[1].sum(axis=1)
+    digits = int((3.3 * len(sample) * _DIGITS - 64 * fitting).argmin())  # In bits.
+    whole, fits = _as_decimal(values, digits)
     if np.count_nonzero(fits) >= 0.75 * len(values):
         return _Numbers(_Form.DECIMAL, _pack(whole[fits]), digits), ~fits
     return _pack_binary(values), np.zeros(len(values), bool)
 
 
-def _as_decimal(
-    values: NDArray[np.float64], power: NDArray[np.float64] | float
-) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+def _as_decimal(values: NDArray[np.float64], digits: Any) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    power = _POWERS[digits]
     with np.errstate(all="ignore"):
         whole = np.rint(values * power).astype(np.int64)
-    exact = (whole / power).view(np.int64) == values.view(np.int64)
-    # Almost any float is a decimal of 16 digits, but then the other forms are smaller.
-    return whole, exact & (np.abs(whole) < np.where(power == 1, 2**53, 2**43))
+    return whole, ((whole / power).view(np.int64) == values.view(np.int64)) & (np.abs(whole) < _LARGEST[digits])
 
 
 def _pack_binary(values: NDArray[np.float64]) -> _Numbers:
@@ -153,6 +155,8 @@ def _pack(integers: NDArray[np.int64]) -> _Integers:
 
 def _deflate(plane: bytes) -> bytes:
     """A plane that hardly shrinks stays as it is, which reads many times faster. Its length tells which it is."""
+    if len(plane) < _SHORTEST_DEFLATED:
+        return plane
     deflater = zlib.compressobj(1, wbits=-9, memLevel=8 if len(plane) > 1024 else 4, strategy=zlib.Z_RLE)
     deflated = deflater.compress(plane) + deflater.flush()
     return deflated if len(deflated) < 0.85 * len(plane) else plane

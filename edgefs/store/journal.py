@@ -2,13 +2,13 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from edgefs.readings import Series, Value
+from edgefs.readings import MISSING, Series, Value
 from edgefs.store.chunks import Stream, Timing
 from edgefs.store.database import Database
 
@@ -30,6 +30,40 @@ class Block(msgspec.Struct, array_like=True, gc=False):
         self.times_us = moved.tobytes() if isinstance(self.times_us, bytes) else moved.tolist()
 
 
+class _Table:
+    """The blocks of one set of channels. A word stands as NaN among the values, and in `words` by its place."""
+
+    __slots__ = ("times_us", "values", "words")
+
+    def __init__(self) -> None:
+        self.times_us, self.values = array("q"), array("d")
+        self.words: dict[int, str] = {}
+
+    def add(self, block: Block) -> None:
+        if isinstance(block.times_us, bytes) and isinstance(block.values, bytes):
+            self.times_us.frombytes(block.times_us)
+            self.values.frombytes(block.values)
+            return
+        values: Any = block.values
+        self.times_us.extend(block.times_us)
+        try:
+            self.values.fromlist(values)
+        except TypeError:
+            self.words |= {at: value for at, value in enumerate(values, len(self.values)) if type(value) is str}
+            self.values.fromlist([MISSING if type(value) is str else value for value in values])
+
+    def columns(self, width: int) -> Iterator[Series]:
+        times, values = np.frombuffer(self.times_us, np.int64), np.frombuffer(self.values)
+        order = slice(None) if (times[1:] >= times[:-1]).all() else np.argsort(times, kind="stable")
+        with_words = {at % width for at in self.words}
+        for column in range(width):
+            if column in with_words:
+                places = range(column, len(values), width)
+                yield Series.of(times, [self.words.get(at, self.values[at]) for at in places])
+            else:
+                yield Series(times[order], values[column::width][order])
+
+
 _read_blocks = msgspec.msgpack.Decoder(list[Block]).decode
 
 
@@ -42,19 +76,13 @@ def append(db: Database, blocks: list[Block], totals: tuple[int, int, int]) -> i
 
 def read(db: Database, channels: Container[int] | None = None) -> dict[Stream, Series]:
     """The journal's readings in time order, repeats included."""
-    tables: dict[tuple[Any, ...], list[Any]] = {}
+    tables: dict[tuple[Any, ...], _Table] = defaultdict(_Table)
     for (data,) in db.execute("SELECT blocks FROM journal ORDER BY id"):
         for block in _read_blocks(data):
-            packed = isinstance(block.values, bytes)
-            timing = Timing.KNOWN if block.timing is Timing.ARRIVAL else block.timing
-            key = (timing, packed, *block.channels)
-            table = tables.get(key) or tables.setdefault(key, [bytearray(), bytearray()] if packed else [[], []])
-            table[0] += block.times_us
-            table[1] += block.values
+            tables[Timing.KNOWN if block.timing is Timing.ARRIVAL else block.timing, *block.channels].add(block)
     parts = defaultdict(list)
-    while tables:
-        timing, _, *columns = key = next(iter(tables))
-        for channel, series in zip(columns, _columns(*tables.pop(key), len(columns)), strict=True):
+    for (timing, *columns), table in tables.items():
+        for channel, series in zip(columns, table.columns(len(columns)), strict=True):
             if channel != DROPPED and (channels is None or channel in channels):
                 parts[Stream(channel, timing)].append(series)
     return {stream: Series.join(series) for stream, series in parts.items()}
@@ -88,23 +116,3 @@ def shift_arrivals(db: Database, by_us: int) -> None:
                 block.shift(by_us)
         data = msgspec.msgpack.encode(blocks)
         db.execute("UPDATE journal SET blocks = ?, heard_us = heard_us + ? WHERE id = ?", data, by_us, row)
-
-
-def _columns(times_us: Any, values: Any, width: int) -> Iterator[Series]:
-    times = np.frombuffer(times_us, "<i8") if isinstance(times_us, bytearray) else np.array(times_us, np.int64)
-    order = slice(None) if np.all(times[1:] >= times[:-1]) else np.argsort(times, kind="stable")
-    ordered = times[order]
-    for column in range(width):
-        if isinstance(values, bytearray):
-            yield Series(ordered, np.ascontiguousarray(np.frombuffer(values, "<f8")[column::width][order]))
-        elif (numbers := _numbers(values[column::width])) is not None:
-            yield Series(ordered, np.frombuffer(numbers)[order])
-        else:
-            yield Series.of(times, values[column::width])
-
-
-def _numbers(values: Sequence[Any]) -> "array[float] | None":
-    try:
-        return array("d", values)
-    except TypeError:  # A word. NumPy would read '007' as seven.
-        return None

@@ -17,8 +17,8 @@ from edgefs.store.catalog import ChannelInfo
 from edgefs.store.chunks import FOREVER_US, NOTHING, Stream, Timing
 from edgefs.store.database import FILE_NAME, Database
 from edgefs.store.labels import DEFAULT_NAME, Interval
-from edgefs.store.notices import Notice
-from edgefs.units import describe_size, format_time
+from edgefs.store.notices import Kind, Notice
+from edgefs.units import format_time
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -35,7 +35,7 @@ class Summary(msgspec.Struct, frozen=True):
     evicted: int
     notices: list[Notice]
 
-    def total(self, kind: notices.Kind) -> int:
+    def total(self, kind: Kind) -> int:
         return sum(notice.messages for notice in self.notices if notice.kind == kind)
 
 
@@ -146,6 +146,7 @@ class Store:
         seen: set[str] = set()
         with self._open(write=True) as db:
             fresh = journal.read(db)
+            room = Budget.of(self._settings).lasting + db.value("SELECT total(length(blocks)) FROM journal")
             for timing, source in ((Timing.KNOWN, recordings), (Timing.BACKLOG, backlog)):
                 for recording in source:
                     for name, number in self._register(db, recording).items():
@@ -154,8 +155,11 @@ class Store:
                         added += (new := chunks.merge(db, stream, recording[name]))
                         given += len(recording[name])
                         seen.add(name)
-                        if new:
-                            self._check_fit(db)
+                        if new and db.used_bytes() > room:
+                            raise InputError(
+                                f"Nothing was imported: it does not fit in the store's {self._settings.max_size}. "
+                                "Raise max_size under [store], or select from the file with --input."
+                            )
         return Imported(added, given - added, len(seen))
 
     def label_names(self) -> list[str]:
@@ -211,14 +215,6 @@ class Store:
                 "Import fewer, or raise max_channels under [store]."
             )
         return numbers
-
-    def _check_fit(self, db: Database) -> None:
-        budget = Budget.of(self._settings)
-        if db.used_bytes() > budget.lasting + budget.journal:
-            raise InputError(
-                f"Nothing was imported: it does not fit in the store's cap of {describe_size(budget.total)}. "
-                "Raise max_size under [store], or select from the file with --input."
-            )
 
 
 def _numbers(db: Database, names: Iterable[str] | None) -> dict[str, int]:

@@ -24,9 +24,11 @@ log = logging.getLogger(__name__)
 
 _STEP_S = 0.03
 _EVICTION_STEP_BYTES = 4 * 2**20
+_JOURNAL_BYTES = 2 * 2**20
+_JOURNAL_BYTES_PER_CHANNEL = 8192
 _JOURNAL_AGE_S = 3600
 _QUIET_S = 2
-_BLOCK_BYTES = 48  # A small block costs readers as much as this many more bytes would.
+_ROW_BYTES = 32
 
 
 class Pending:
@@ -101,10 +103,15 @@ class Writer:
         with self._db.transaction() as db:
             db.set_fact(key, value)
 
+    def heard_us(self) -> int:
+        """When the last committed message arrived; 0 if there is none."""
+        with self._db.transaction() as db:
+            return journal.totals(db)[2] or 0
+
     def note_outage(self) -> None:
         """Record that nothing was heard between the last message and now."""
-        with self._db.transaction() as db:
-            if heard_us := journal.totals(db)[2]:
+        if heard_us := self.heard_us():
+            with self._db.transaction() as db:
                 db.execute("INSERT OR IGNORE INTO outages VALUES (?)", heard_us + 1)
 
     def commit(self, pending: Pending) -> None:
@@ -119,7 +126,7 @@ class Writer:
             size = journal.append(db, blocks, (pending.messages, readings, pending.heard_us))
             self._write_extras(pending, refused)
         self._numbers |= numbers
-        self._journal_bytes += size + _BLOCK_BYTES * (len(blocks) + 1)
+        self._journal_bytes += size + _ROW_BYTES
         self._committed_s = time.monotonic()
         self._is_tidy = False
 
@@ -134,10 +141,10 @@ class Writer:
         """Do a short step of upkeep, if any is due; whether there is more to do."""
         now = time.monotonic()
         is_quiet = now - self._committed_s > _QUIET_S
-        limit = self.budget.journal // (16 if is_quiet else 1)
+        limit = self._journal_limit // (16 if is_quiet else 1)
         if self._merging_id is not None:
-            self._merge(hurry=self._journal_bytes > self.budget.journal // 2)
-        elif self._may_be_over and self._journal_bytes <= self.budget.journal:
+            self._merge(share=2 * self._journal_bytes / self._journal_limit)
+        elif self._may_be_over and self._journal_bytes <= self._journal_limit:
             self._evict()
         elif self._journal_bytes > limit or (self._journal_bytes and now - self._journal_since_s > _JOURNAL_AGE_S):
             if self._may_be_over:
@@ -148,6 +155,11 @@ class Writer:
         else:
             return False
         return True
+
+    @property
+    def _journal_limit(self) -> int:
+        """Packing has a cost per channel, so many channels wait for more readings. Readers prefer a short journal."""
+        return min(self.budget.journal, max(_JOURNAL_BYTES, _JOURNAL_BYTES_PER_CHANNEL * len(self._numbers)))
 
     def _blocks(self, pending: Pending, number: Callable[[str], int]) -> tuple[list[Block], dict[str, int]]:
         """The journal's blocks, and how many readings each channel past the limit lost."""
@@ -186,23 +198,28 @@ class Writer:
         self._merging.clear()
         self._begin_merging()
         if self._merging_id is not None:
-            self._merge(hurry=True)
+            self._merge(share=1)
 
     def _begin_merging(self) -> None:
         with self._db.transaction() as db:
             self._merging_id = db.value("SELECT max(id) FROM journal")
             self._merging = list(journal.read(db).items())
+        self._streams: int = len(self._merging)
         self._journal_bytes: int = 0
         self._journal_since_s = time.monotonic()
         self._holds_whole_run = False
 
-    def _merge(self, hurry: bool) -> None:
-        """The journal's rows go only with the last step. Until then their readings are there twice, as repeats."""
+    def _merge(self, share: float) -> None:
+        """One step, long enough that this share of the streams is done, so that upkeep stays ahead of arrivals.
+
+        The journal's rows go only with the last step. Until then their readings are there twice, as repeats.
+        """
         assert self._merging_id is not None
         deadline = time.monotonic() + _STEP_S
         left = len(self._merging)
+        most_left = min(left - 1, (1 - share) * self._streams)
         with self._db.transaction() as db:
-            while left and (hurry or left == len(self._merging) or time.monotonic() < deadline):
+            while left and (left > most_left or time.monotonic() < deadline):
                 left -= 1
                 chunks.merge(db, *self._merging[left])
             if not left:
@@ -219,7 +236,7 @@ class Writer:
             if excess > 0:
                 numbers = catalog.numbers(db)
                 protected = {numbers[found] for name in self._label_names for found in matching(name, numbers)}
-                evicted = cap.evict(db, min(excess + self.budget.journal, _EVICTION_STEP_BYTES), protected)
+                evicted = cap.evict(db, min(excess + self._journal_limit, _EVICTION_STEP_BYTES), protected)
         self._may_be_over = evicted > 0
         if evicted and not self._has_evicted:
             self._has_evicted = True

@@ -1,5 +1,6 @@
 import json
 import math
+import signal
 import socket
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from edgefs.settings import Settings
 from edgefs.store import Store
 from edgefs.units import now_us
 from tests.daemon.support import T0_US, numbered, publish, start_daemon, stored, wait_for_log, wait_for_values
-from tests.support import free_port, stop, wait_for
+from tests.support import Broker, free_port, stop, wait_for
 
 
 def test_readings_come_back_as_sent_while_the_daemon_runs(broker, spawn, state):
@@ -97,12 +98,50 @@ def test_a_dropped_topic_is_no_longer_stored_and_overlapping_ones_store_once(mos
     assert {channel.name: channel.count for channel in Store(state).channels()} == {"new/x": 1, "new/last": 1}
 
 
+def test_a_reader_sees_an_unbroken_beginning_while_messages_pour_in(mosquitto, spawn, state, monkeypatch):
+    monkeypatch.setenv("EDGEFS_STORE_MAX_SIZE", "500kB")  # A small journal, so that reads meet compactions.
+    broker = mosquitto("max_queued_messages 100000")
+    start_daemon(spawn)
+    sender = threading.Thread(target=publish, args=[broker, numbered(range(10_000))])
+    sender.start()
+
+    def has_all():
+        values = [value for series in Store(state).read(0, now_us()).values() for value in series.tolist()]
+        assert values == list(range(len(values)))
+        return len(values) == 10_000
+
+    wait_for(has_all)
+    sender.join()
+
+
+def test_what_was_sent_just_before_an_orderly_stop_is_stored(mosquitto, spawn, state, monkeypatch):
+    monkeypatch.setenv("EDGEFS_MQTT_PROTOCOL", "3.1.1")
+    broker = mosquitto()
+    daemon = start_daemon(spawn)
+    daemon.send_signal(signal.SIGSTOP)
+    publish(broker, [("level", n) for n in range(300)])
+    daemon.terminate()
+    daemon.send_signal(signal.SIGCONT)
+    assert daemon.wait(60) == 0
+    assert stored(state, "level") == list(range(300))
+
+
 def test_a_second_daemon_names_the_first_and_leaves_it_alone(broker, spawn, state, cli):
     first = start_daemon(spawn)
     second = cli("daemon")
     assert second.status == 1 and f"process {first.pid}" in second.err
     publish(broker, numbered([7]))
     assert wait_for_values(state, "pump/v", 1) == [7]
+
+
+def test_the_embedded_broker_serves_the_daemon_too(tmp_path, spawn, state, monkeypatch):
+    monkeypatch.setattr("tests.support.find_program", lambda _: None)
+    with Broker(tmp_path) as embedded:
+        daemon = start_daemon(spawn, "--broker", embedded.url)
+        publish(embedded, numbered(range(50)))
+        assert wait_for_values(state, "pump/v", 50) == list(range(50))
+        stop(daemon)
+    assert "MQTT 3.1.1" in daemon.log.read_text()
 
 
 def test_no_broker_is_one_message_without_the_password(cli, monkeypatch, caplog):

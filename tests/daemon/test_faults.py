@@ -112,6 +112,17 @@ def test_a_clock_set_back_late_never_mixes_two_stretches_of_time(state, monkeypa
     assert (stored(state, "level"), stored(state, "level", known_time=False)) == ([1, 3], [2])
 
 
+def test_a_clock_that_restarts_behind_the_store_never_mixes_two_runs(state, monkeypatch):
+    clock = SettableClock(monkeypatch)
+    for value, error_us in enumerate([0, -HOUR, MINUTE]):
+        clock.error_us = error_us
+        with Writer(state, Settings().store) as writer:
+            intake = Intake(Settings(), writer)
+            intake.take([Message("level", b"%d" % value)])
+            intake.commit()
+    assert (stored(state, "level"), stored(state, "level", known_time=False)) == ([0, 2], [1])
+
+
 @pytest.mark.slow
 def test_a_broker_that_falls_silent_is_noticed(mosquitto, spawn, state, monkeypatch):
     monkeypatch.setenv("EDGEFS_MQTT_KEEPALIVE", "2s")
