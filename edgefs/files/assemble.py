@@ -6,28 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from edgefs.errors import InputError, listing
-from edgefs.files import merge, repeats, source, values
-from edgefs.files.cells import read_text
+from edgefs.files import long, merge, repeats, source, values
 from edgefs.files.clock import Clock, find_clock, holds_dates, named_like_clock
 from edgefs.files.dates import AmbiguousDates
 from edgefs.files.loaded import Table, Timed, short_names
 from edgefs.files.options import FileOptions
-from edgefs.files.rows import Rows, split_indices
+from edgefs.files.rows import Rows
 from edgefs.files.sheet import UNNAMED, Sheet, read_sheet
-from edgefs.files.write import ARRIVAL_ONLY, HEADER
 from edgefs.names import matching
-from edgefs.readings import Series
 
 log = logging.getLogger(__name__)
-
-_CHANNEL = ("channel", "entity_id", "_field", "field", "tag", "tagname", "topic", "metric", "variable", "parameter")
-_CHANNEL += ("signal", "measurement", "key", "sensor", "sensor_id", "name")
-_VALUE = ("value", "_value", "val", "reading")
-_ABOUT_THE_ROW = ("unit", "units", "unit_of_measurement", "quality", "id", "result", "table", "_start", "_stop")
 
 
 @dataclass(frozen=True)
@@ -35,7 +26,7 @@ class _File:
     name: str
     parts: list[Rows]
     timed: bool
-    relative: bool
+    relative: bool = False
 
 
 def load(paths: Sequence[str | Path], options: FileOptions, text_columns: Sequence[str]) -> Timed | Table:
@@ -59,20 +50,24 @@ def _timed(files: list[_File]) -> Timed:
             raise InputError(f"{counted.name} counts time from its start but {dated.name} has dates. Use one kind.")
     names = short_names([file.name for file in files])
     if files[0].relative:
-        runs: dict[str, list[Rows]] = {}
-        for file in files:
-            pieces = [file.parts] if file.parts[0].long else [[run] for run in repeats.restarts(file.parts[0])]
-            for number, parts in enumerate(pieces, 1):
-                runs[names[file.name] + f"-{number}" * (len(pieces) > 1)] = [
-                    repeats.spread(part.in_order()) for part in parts
-                ]
-        return Timed(list(runs.values()), list(runs), relative=True)
-    each = [[repeats.spread(part.in_order()) for part in file.parts] for file in files]
+        runs = [run for file in files for run in _runs(names[file.name], file.parts)]
+        return Timed([_in_order(parts) for _, parts in runs], [name for name, _ in runs], relative=True)
+    each = [_in_order(file.parts) for file in files]
     parts = [part for parts in each for part in parts]
     if len(files) > 1 and merge.are_rivals(parts):
         log.info("The files give different values for the same time, so each is a recording of its own.")
         return Timed(each, list(names.values()), relative=False)
     return Timed([[*parts, *merge.endings(parts)]], [listing(names.values(), 3)], relative=False)
+
+
+def _runs(name: str, parts: list[Rows]) -> list[tuple[str, list[Rows]]]:
+    if parts[0].long or len(runs := repeats.restarts(parts[0])) == 1:
+        return [(name, parts)]
+    return [(f"{name}-{number}", [run]) for number, run in enumerate(runs, 1)]
+
+
+def _in_order(parts: list[Rows]) -> list[Rows]:
+    return [repeats.spread(part.in_order()) for part in parts]
 
 
 class _Reader:
@@ -97,7 +92,7 @@ class _Reader:
         if len(self._date_orders) == 1:
             self._options = replace(self._options, date_order=self._date_orders.pop())
         files = [self._interpret(file) if isinstance(file, Sheet) else file for file in found]
-        self._check_spelling([part for file in files for part in file.parts])
+        self._unify_spelling([part for file in files for part in file.parts])
         return files
 
     def _texts(self, names: Collection[str]) -> set[str]:
@@ -106,16 +101,19 @@ class _Reader:
     def _left_as_text(self, names: list[str]) -> set[str]:
         unified = self._names.unify(names)
         texts = self._texts(unified.values())
-        long = _long_columns(names) or ()
+        pair = long.find_columns(names) or ()
         packed_dates = [name for name in names if name.lower() in ("date", "datum")]
-        kept = long if self._text_columns else long[:1]
+        kept = pair if self._text_columns else pair[:1]
         return {*(name for name in names if unified[name] in texts), *kept, *packed_dates}
 
-    def _check_spelling(self, parts: list[Rows]) -> None:
+    def _unify_spelling(self, parts: list[Rows]) -> None:
         names = {name for part in parts for name in part.columns}
         exact = {name for wanted in self._options.words for name in matching(wanted, names)}
         for name in self._texts(names) - exact:
-            merge.check_spelling(name, [part.columns[name] for part in parts if name in part.columns])
+            having = [part.columns for part in parts if name in part.columns]
+            unified = merge.unify_spelling(name, [columns[name] for columns in having])
+            for columns, series in zip(having, unified, strict=True):
+                columns[name] = series
 
     def _interpret(self, sheet: Sheet) -> _File:
         unified = self._names.unify(sheet.columns)
@@ -124,22 +122,25 @@ class _Reader:
         clock = None if self._options.timeless else self._clock(sheet, texts)
         if clock is None:
             dated = {name for name in named_like_clock(sheet.columns) if holds_dates(sheet.columns[name])}
-            left_out, times = (dated | {*matching(self._options.time or "", sheet.columns)}) - texts, None
+            left_out = (dated | {*matching(self._options.time or "", sheet.columns)}) - texts
         else:
-            left_out, times = set(clock.columns), clock.times_us
-        columns = {name: column for name, column in sheet.columns.items() if name not in (UNNAMED, *left_out)}
+            left_out = set(clock.columns)
+        columns = [name for name in sheet.columns if name != UNNAMED and name not in left_out]
         if not columns:
             raise InputError(f"{sheet.name} has no column besides the time. Check its separator and its header.")
-        long = _long_columns(columns)
-        if times is not None and long and long[0] not in texts:
-            parts = self._long(sheet, columns, times, *long)
+        if clock is None:
+            return _File(sheet.name, [self._rows(sheet, columns, np.arange(len(sheet)))], timed=False)
+        pair = long.find_columns(columns)
+        if pair and pair[0] not in texts:
+            others = [name for name in columns if name not in pair and (name in texts or long.is_beside(name))]
+            beside = self._rows(sheet, others, clock.times_us)
+            parts = long.split_channels(sheet, pair, beside, self._options, self._texts)
         else:
-            times = np.arange(len(sheet)) if times is None else times
-            parts = [Rows(sheet.name, times, self._columns(sheet, columns, times))]
-        return _File(sheet.name, parts, clock is not None, clock is not None and clock.relative)
+            parts = [self._rows(sheet, columns, clock.times_us)]
+        return _File(sheet.name, parts, timed=True, relative=clock.relative)
 
     def _clock(self, sheet: Sheet, texts: set[str]) -> Clock | None:
-        needed = self._needs_time or bool(self._options.time_unit or _long_columns(sheet.columns))
+        needed = self._needs_time or bool(self._options.time_unit or long.find_columns(sheet.columns))
         clock = find_clock(sheet, self._options, needed, texts)
         remark = clock.remark if clock else None
         if clock is None and (named := named_like_clock(sheet.columns.keys() - texts)) and not needed:
@@ -154,58 +155,10 @@ class _Reader:
             self._date_orders.add(clock.date_order)
         return clock
 
-    def _columns(self, sheet: Sheet, columns: dict[str, pl.Series], times: NDArray[np.int64]) -> dict[str, Series]:
-        texts = self._texts(columns)
-        return {
-            name: (values.read_words if name in texts else values.read_column)(sheet, column, times, self._options)
-            for name, column in columns.items()
-        }
-
-    def _long(
-        self, sheet: Sheet, columns: dict[str, pl.Series], times: NDArray[np.int64], channel: str, value: str
-    ) -> list[Rows]:
-        """A part for each channel. Further columns, such as a label or a device, stay beside its values."""
-        cells, keys = values.distinct(columns[channel].cast(pl.String))
-        numbers: dict[str | None, int] = {}
-        keys = np.array([numbers.setdefault(read_text(cell), len(numbers)) for cell in [*cells, ""]], np.int32)[keys]
-        if (unnamed := keys == numbers[None]).any():
-            raise sheet.error(int(np.argmax(unnamed)), f"the column {channel!r} is blank. Name the row's channel.")
-        names = list(numbers)
-        texts = self._texts([name for name in names if name is not None])
-        others = {n: c for n, c in columns.items() if n not in (channel, value) and n.lower() not in _ABOUT_THE_ROW}
-        beside = Rows(sheet.name, times, self._columns(sheet, others, times), long=True)
-        read = values.read_values(sheet, columns[value], times, self._options)
-        parts = []
-        for key, rows in split_indices(2 * keys + _arrival_only(sheet)).items():
-            part, name = beside[rows], str(names[key // 2])
-            if name in texts:
-                series = values.read_words(sheet, columns[value].gather(rows), part.times_us, self._options)
-            else:
-                series = _own_words(sheet.name, name, read[rows])
-            parts.append(replace(part, columns={**part.columns, name: series}, backlog=key % 2 == 1))
-        return parts
-
-
-def _long_columns(names: Collection[str]) -> tuple[str, str] | None:
-    """The columns of channel names and of values, if the file has a row for each reading."""
-    lower = {name.lower().replace(" ", "_"): name for name in names} if len(names) <= 12 else {}
-    channel = next((lower[name] for name in _CHANNEL if name in lower), None)
-    value = next((lower[name] for name in _VALUE + ("state",) * ("entity_id" in lower) if name in lower), None)
-    return (channel, value) if channel and value else None
-
-
-def _arrival_only(sheet: Sheet) -> NDArray[np.bool_]:
-    if tuple(sheet.columns) != HEADER or sheet.columns["time"].dtype != pl.String:
-        return np.zeros(len(sheet), bool)
-    return sheet.columns["time"].str.ends_with(ARRIVAL_ONLY).to_numpy()
-
-
-def _own_words(file: str, name: str, series: Series) -> Series:
-    """With only those of the whole file's words that this channel uses."""
-    if series.codes is None or series.codes.max() < 0:
-        return Series(series.times_us, series.values)
-    used, codes = np.unique(np.append(series.codes, -1), return_inverse=True)
-    words = tuple(series.words[code] for code in used[1:])
-    if np.count_nonzero(~np.isnan(series.values)) > 2 * np.count_nonzero(series.codes >= 0):
-        log.warning("%s: the channel %r has words such as %r among its numbers.", file, name, words[0][:60])
-    return Series(series.times_us, series.values, (codes[:-1] - 1).astype(np.int32), words)
+    def _rows(self, sheet: Sheet, names: list[str], times: NDArray[np.int64]) -> Rows:
+        texts = self._texts(names)
+        columns = {}
+        for name in names:
+            read = values.read_words if name in texts else values.read_column
+            columns[name] = read(sheet, sheet.columns[name], times, self._options)
+        return Rows(sheet.name, times, columns)

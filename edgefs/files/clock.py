@@ -151,8 +151,8 @@ def read_clock(sheet: Sheet, names: list[str], options: FileOptions) -> Clock:
     column = sheet.columns[names[0]].alias("first" if names[0] == UNNAMED else names[0])
     if len(names) > 1:
         column = _as_text(column).str.strip_chars() + " " + _as_text(sheet.columns[names[1]]).str.strip_chars()
-    if column.dtype.is_temporal():
-        return Clock(tuple(names), _typed_times(sheet, column, options), column.dtype == pl.Duration)
+    if column.dtype == pl.Datetime:
+        return Clock(tuple(names), _typed_times(sheet, column, options))
     if _holds_times_of_day(column):
         return Clock(tuple(names), dates.read_times_of_day(sheet, column), relative=True)
     if not holds_dates(column):
@@ -189,6 +189,7 @@ def _typed_times(sheet: Sheet, column: pl.Series, options: FileOptions) -> NDArr
 
 
 def _counted_clock(sheet: Sheet, name: str, numbers: NDArray[np.float64], options: FileOptions) -> Clock:
+    numbers = numbers.clip(-1e30, 1e30)  # Far past any time, and short of overflow.
     middle = float(np.median(numbers))
     unit = options.time_unit or _stated_unit(name, sheet) or _epoch_unit(middle) or _serial_unit(sheet, name, numbers)
     remark = None

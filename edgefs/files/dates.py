@@ -31,7 +31,7 @@ _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 class AmbiguousDates(InputError):
-    """The file does not show whether its dates start with the day or the month."""
+    """A clock that can be read in several ways, such as day or month first."""
 
 
 def is_date(text: str) -> bool:
@@ -168,7 +168,7 @@ def read_times_of_day(sheet: Sheet, text: pl.Series) -> NDArray[np.int64]:
         raise not_a_time(sheet, text, parts["2"].is_null().arg_true()[0])
     days, hours, minutes, seconds = (parts[group].cast(pl.Int32, strict=False).fill_null(0) for group in "1234")
     if parts["6"].count():
-        hours = hours % 12 + 12 * (parts["6"].str.to_lowercase() == "pm").fill_null(False)
+        hours = hours % 12 + 12 * (parts["6"].str.to_lowercase() == "pm").fill_null(False).cast(pl.Int32)
     whole = sum(
         part.cast(pl.Int64).to_numpy() * unit
         for part, unit in ((days, DAY), (hours, HOUR), (minutes, MINUTE), (seconds, SECOND))

@@ -29,7 +29,7 @@ def load(path: str | Path, options: FileOptions) -> list[Interval]:
         raise sheet.error(0, f"{both[0]!r} has no date. Write times as in 2025-03-04T10:00:00Z.")
     labels = read_words(sheet, sheet.columns[label], np.arange(len(sheet)), options)
     if label not in options.words:
-        merge.check_spelling(label, [labels])
+        [labels] = merge.unify_spelling(label, [labels])
     intervals = []
     for row, ((start_us, end_us), word) in enumerate(zip(clock.times_us.reshape(-1, 2), labels.tolist(), strict=True)):
         if not isinstance(word, str):

@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 
 from edgefs.errors import InputError
 from edgefs.files.cells import MINUS_SIGN, NOT_AVAILABLE, PADDING, read_text, tidy
@@ -13,6 +12,7 @@ from edgefs.files.cells import MINUS_SIGN, NOT_AVAILABLE, PADDING, read_text, ti
 _SEPARATORS = "\t;|,"  # Among equally regular ones the comma comes last, since it may be the decimal mark.
 _HEAD_LINES = 200
 _HEAD_BYTES = 100_000
+_LONGEST_LINE = 10_000_000
 _PROBED_COLUMNS = 24
 _QUOTED = re.compile(r'"[^"]*"')
 _DATUM = re.compile(rf"[-+({MINUS_SIGN}]?[.,]?\d|[A-Za-z]{{3,9}},? \d\d?,? \w*\d{{4}}")
@@ -34,11 +34,14 @@ class Layout:
     sample: list[list[str]]
 
 
-def head_lines(content: bytes) -> list[str]:
+def head_lines(name: str, content: bytes) -> list[str]:
     """Enough lines to see a long preamble, or a few rows of a very wide table."""
     lines: list[str] = []
     size = 0
-    for line in islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), _HEAD_LINES):
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    while len(lines) < _HEAD_LINES and (line := text.readline(_LONGEST_LINE)):
+        if len(line) == _LONGEST_LINE:
+            raise InputError(f"{name} is no table: line {len(lines) + 1} is over {_LONGEST_LINE:,} characters long.")
         lines.append(line)
         size += len(line)
         if size > _HEAD_BYTES and len(lines) >= 8:

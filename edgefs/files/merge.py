@@ -1,6 +1,6 @@
 """Several files as one: the same columns under one name, and one clock where they share it."""
 
-import unicodedata
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +10,10 @@ import numpy as np
 from edgefs.errors import InputError
 from edgefs.files.loaded import Table
 from edgefs.files.rows import Rows, filled
+from edgefs.names import folded
 from edgefs.readings import MISSING, Series
+
+log = logging.getLogger(__name__)
 
 
 class Names:
@@ -25,16 +28,29 @@ class Names:
         return {name: self._first.setdefault(key, name) if counts[key] == 1 else name for name, key in keys.items()}
 
 
-def check_spelling(name: str, columns: Sequence[Series]) -> None:
-    """Two spellings of one label would silently be two classes."""
-    first: dict[str, str] = {}
-    for word in (word for column in columns for word in column.words):
-        other = first.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip("."), word)
-        if other != word:
+def unify_spelling(name: str, columns: Sequence[Series]) -> list[Series]:
+    """Words that differ only in letter case get their most common spelling, or they would be two classes."""
+    counts: Counter[str] = Counter()
+    for column in columns:
+        if column.codes is not None:
+            counts.update(dict(zip(column.words, np.bincount(column.codes + 1)[1:].tolist(), strict=False)))
+    usual = {folded(word): word for word, _ in reversed(counts.most_common())}
+    for key, word in usual.items():
+        if (other := usual.get(key.removesuffix("."), word)) != word:
             raise InputError(
                 f"The column {name!r} has both {other!r} and {word!r}. "
                 f"Spell them alike, or give --words {name!r} if they are different things."
             )
+    if len(usual) == len(counts):
+        return list(columns)
+    rare = next(word for word in counts if usual[folded(word)] != word)
+    log.info("In %r, %r is read as %r. If they differ, give --words %r.", name, rare, usual[folded(rare)], name)
+    places = {key: place for place, key in enumerate(usual)}
+    recoded = [np.array([*(places[folded(word)] for word in column.words), -1], np.int32) for column in columns]
+    return [
+        column if column.codes is None else replace(column, codes=new[column.codes], words=tuple(usual.values()))
+        for column, new in zip(columns, recoded, strict=True)
+    ]
 
 
 def stack(tables: Sequence[Rows]) -> Table:

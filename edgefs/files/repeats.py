@@ -25,7 +25,7 @@ def restarts(part: Rows) -> list[Rows]:
 
 
 def _mostly_tied(part: Rows) -> bool:
-    return 3 * np.count_nonzero(part.times_us[1:] == part.times_us[:-1]) > len(part.times_us)
+    return bool(3 * np.count_nonzero(part.times_us[1:] == part.times_us[:-1]) > len(part.times_us))
 
 
 def device_column(part: Rows) -> str | None:

@@ -19,7 +19,7 @@ def is_sparse(cells: NDArray[np.bool_]) -> bool:
     if cells.all():
         return False
     around = np.pad(cells, 1)
-    return 2 * np.count_nonzero(cells & ~around[:-2] & ~around[2:]) > np.count_nonzero(cells)
+    return bool(2 * np.count_nonzero(cells & ~around[:-2] & ~around[2:]) > np.count_nonzero(cells))
 
 
 def runs_backwards(times_us: NDArray[np.int64]) -> bool:

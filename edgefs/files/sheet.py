@@ -17,6 +17,7 @@ from edgefs.files import source
 from edgefs.files.cells import NUMBER, PADDING
 from edgefs.files.layout import Layout, find_layout, find_separator, head_lines, split_line
 from edgefs.files.options import FileOptions
+from edgefs.units import SECOND
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ TextColumns = Callable[[list[str]], Collection[str]]
 
 @dataclass
 class Sheet:
-    """`columns` are Float64 or String, and from Parquet also Datetime or Duration. `lines` has each row's line."""
+    """`columns` are Float64 or String, and from Parquet also Datetime. `lines` has each row's line."""
 
     name: str
     columns: dict[str, pl.Series]
@@ -60,7 +61,7 @@ def read_sheet(name: str, options: FileOptions, text_columns: TextColumns) -> Sh
 
 
 def _read_text(name: str, content: bytes, options: FileOptions, text_columns: TextColumns) -> Sheet:
-    lines = head_lines(content)
+    lines = head_lines(name, content)
     separator, width = find_separator(lines)
     source.check_shape(name, source.count_lines(content), width, options)
     layout = find_layout(name, lines, separator, width, options.header_line)
@@ -70,8 +71,8 @@ def _read_text(name: str, content: bytes, options: FileOptions, text_columns: Te
     types: tuple[pl.DataType, ...] = (pl.String(), pl.Float64())
     schema = {column: types[column in numeric] for column in names}
     content = _without_footer(name, content, layout)
-    regular = separator != " " and not any(line.endswith("\r") or f'{separator} "' in line for line in lines)
     blanks = [marker for marker in _BLANKS if any(marker in line for line in lines[layout.skipped :])]
+    regular = _is_regular(content, lines, separator)
     frame = _parse(content, schema, blanks, separator, layout.skipped) if regular else None
     if frame is None:
         frame = _parse(_standardised(name, content, layout), schema, blanks, ",", 0)
@@ -134,6 +135,13 @@ def _without_footer(name: str, content: bytes, layout: Layout) -> bytes:
         log.warning("%s: left out the closing line %r, which is no whole row of data.", name, cells[0][:40])
         cut = size
     return content[:-cut] if cut else content
+
+
+def _is_regular(content: bytes, lines: list[str], separator: str) -> bool:
+    """False for text that polars would misread or panic on, rather than refuse."""
+    cut_in_a_quote = content.removesuffix(b"\r").endswith((f'{separator}"'.encode(), b'\n"'))
+    odd_lines = any(line.endswith("\r") or f'{separator} "' in line for line in lines)
+    return separator != " " and not cut_in_a_quote and not odd_lines
 
 
 def _parse(
@@ -210,13 +218,15 @@ def _read_parquet(name: str, content: bytes, options: FileOptions, text_columns:
     if frame.is_empty():
         raise InputError(f"{name} has no rows of data.")
     texts = text_columns(frame.columns)
-    columns = {}
+    columns, units = {}, {}
     for column in frame:
         if column.dtype.is_nested() or column.dtype == pl.Binary:
             raise InputError(f"{name}: the column {column.name!r} holds {column.dtype}. Give each value a column.")
+        if column.dtype == pl.Duration:
+            column, units[column.name] = column.dt.total_microseconds() / SECOND, "s"
         if column.dtype.is_numeric() and column.name not in texts:
             column = column.cast(pl.Float64)
-        elif column.dtype not in (pl.Datetime, pl.Duration):
+        elif column.dtype != pl.Datetime:
             column = column.cast(pl.String)
         columns[UNNAMED if column.name == "__index_level_0__" else column.name] = column
-    return Sheet(name, columns, np.arange(1, frame.height + 1))
+    return Sheet(name, columns, np.arange(1, frame.height + 1), units=units)

@@ -13,7 +13,7 @@ from edgefs.errors import InputError
 from edgefs.files.options import FileOptions
 from edgefs.units import describe_size
 
-STDIN = "standard input"
+STDIN = "<stdin>"
 MAX_COLUMNS = 50_000
 _DATA_FILES = (".csv", ".tsv", ".txt", ".data", ".dat", ".parquet")
 _BLOCK = 1 << 20
@@ -57,8 +57,11 @@ def read_bytes(name: str, limit: int) -> bytes:
 
 def _decompress(content: bytes, name: str, limit: int) -> bytes:
     try:
+        if not len(content) <= int.from_bytes(content[-4:], "little") <= limit:
+            # The size in the trailer gives cause for doubt, so measure first without keeping anything.
+            _check_size(name, igzip.IGzipFile(fileobj=io.BytesIO(content)).seek(limit + 1), limit)
         return _at_most(igzip.IGzipFile(fileobj=io.BytesIO(content)), name, limit)
-    except (OSError, EOFError, isal_zlib.error) as error:
+    except (OSError, EOFError, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{name} is a damaged or incomplete gzip file ({error}). Copy or export it again.") from None
 
 

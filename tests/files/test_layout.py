@@ -60,6 +60,7 @@ SAVED = {
     "totals": CLEAN + "Total,65.25,1201,\n",
     "closing remark": CLEAN + "\nEnd of export\n",
     "cut off by a power failure": CLEAN + "2024-03-25 10:00:03,2",
+    "cut off after an opening quote": CLEAN + '"',
     "zeros left by a power failure": CLEAN + "\0" * 100,
 }
 

@@ -52,8 +52,9 @@ def test_a_label_keeps_its_spelling(tmp_path):
 
 def test_two_spellings_of_a_label_are_not_two_classes(tmp_path):
     assert cells(tmp_path, ["caf\xe9", "cafe\u0301"], text=["v"]) == ["caf\xe9"] * 2
-    with pytest.raises(InputError, match="both 'CO' and 'Co'"):
-        cells(tmp_path, ["CO", "Co"], text=["v"])
+    assert cells(tmp_path, ["OFF", "off", "", "off", "A", "a"], text=["v"]) == ["off", "off", None, "off", "A", "a"]
+    with pytest.raises(InputError, match=r"both 'fault' and 'fault\.'"):
+        cells(tmp_path, ["fault", "fault."], text=["v"])
     assert cells(tmp_path, ["CO", "Co"], text=["v"], words=("v",)) == ["CO", "Co"]
 
 
