@@ -1,7 +1,7 @@
 """Predictions from readings, for a whole recording or live, without numba or scikit-learn."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -83,11 +83,11 @@ class Predictor:
 
     def poll(self, now_us: int | None = None) -> list[Prediction]:
         """The frames that are complete by now. Pass the wall time when live, so that a silent channel is given up."""
-        return list(self._answers(self._stream.poll(now_us)))
+        return self._answers(self._stream.poll(now_us))
 
     def flush(self) -> list[Prediction]:
         """The remaining frames, once no more readings will come."""
-        return list(self._answers(self._stream.flush()))
+        return self._answers(self._stream.flush())
 
     @cached_property
     def _stream(self) -> Stream:
@@ -102,19 +102,19 @@ class Predictor:
             self._tracks = {name: self._stream.tracks[channel] for name, channel in self.ties.channel_of.items()}
         return self._tracks.setdefault(local, None)
 
-    def _answers(self, batch: Batch) -> Iterator[Prediction]:
+    def _answers(self, batch: Batch) -> list[Prediction]:
         ends_us, features = batch
         if not ends_us:
-            return iter(())
+            return []
         gaps = np.isnan(features)
         if not gaps.any():
             labels, probabilities = self.model.predict(features)
-            return map(Prediction, ends_us, labels, probabilities.max(axis=1).tolist())
+            return list(map(Prediction, ends_us, labels, probabilities.max(axis=1).tolist()))
         enough = usable(features, self.recipe)
         labels, confidences = np.full(len(ends_us), "", object), np.full(len(ends_us), math.nan)
         labels[enough], probabilities = self.model.predict(features[enough])
         confidences[enough] = probabilities.max(axis=1)
-        return map(Prediction, ends_us, labels, confidences.tolist(), self._missing(gaps))
+        return list(map(Prediction, ends_us, labels, confidences.tolist(), self._missing(gaps)))
 
     def _missing(self, gaps: NDArray[np.bool_]) -> list[tuple[str, ...]]:
         patterns, places = np.unique(gaps, axis=0, return_inverse=True)

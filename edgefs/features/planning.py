@@ -9,14 +9,16 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from edgefs.errors import InputError
 from edgefs.features.cadence import Cadence, cadence, sample
 from edgefs.features.extraction import numbers
 from edgefs.features.framing import frame_ends
 from edgefs.features.recipe import MAX_POINTS, Feature, Input, Recipe, Statistic, check_timing
 from edgefs.readings import Recording, Series, Value, format_value
-from edgefs.units import SECOND
+from edgefs.units import SECOND, format_duration
 
 MAX_STATES = 32
+MAX_READINGS = 1_000_000
 
 # The readings per frame from which each statistic means something.
 _NEEDS: dict[Statistic, float] = {
@@ -47,6 +49,11 @@ def plan(recordings: Sequence[Recording], frame_us: int, hop_us: int, holds: Map
         runs = sample(parts)
         pace = cadence(runs)
         per_frame = frame_us / pace.period_us if pace.period_us else 0.0
+        if per_frame > MAX_READINGS:
+            raise InputError(
+                f"A frame of {format_duration(frame_us)} holds {per_frame:,.0f} readings of {channel}, and the limit "
+                f"is {MAX_READINGS:,}; use a shorter --frame."
+            )
         source = Input(
             channel,
             period_us=0.0 if pace.on_change else pace.period_us,

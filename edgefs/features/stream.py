@@ -35,13 +35,14 @@ class Stream:
         self._trust_us = min(source.hold_us for source in recipe.inputs)
         self._only_events = not any(source.period_us for source in recipe.inputs)
         self._wait_us = _FIRST_WAIT_US
+        self._nothing: Batch = ([], np.empty((0, len(recipe.features)), np.float32))
         self._begin(-math.inf)
 
     def _begin(self, since_us: float) -> None:
         self._since_us = since_us
         self._next_us: int | None = None
         self._blocked: tuple[int, int] | None = None  # The frame that waits, and the wall time since which it does.
-        self._live_us = -math.inf
+        self._heard = (-math.inf, 0)  # The newest reading's time, and the wall time at which it came.
 
     def add(self, track: Track, time_us: int, value: Value) -> None:
         if track.codes:
@@ -67,6 +68,13 @@ class Stream:
                 track.times.frombytes(times_us[start:stop].tobytes())
                 track.values.frombytes(values[start:stop].tobytes())
                 track.floor_us = track.times[-1]
+
+    def _newest_us(self) -> float:
+        newest_us = -math.inf
+        for track in self.tracks.values():
+            if track.times and track.times[-1] > newest_us:
+                newest_us = track.times[-1]
+        return newest_us
 
     def _clock_us(self) -> float:
         return max(track.trusted_us for track in self.tracks.values())
@@ -119,19 +127,20 @@ class Stream:
 
     def poll(self, now_us: int | None = None) -> Batch:
         """The frames that have closed. Given the wall time, a frame waits only seconds for a silent channel."""
-        if now_us is not None:
-            self._follow_wall_clock(now_us)
-        clock_us = max(self._clock_us(), self._live_us)
         end_us = self._upcoming_us()
-        if end_us is None or end_us > clock_us:
-            return self._close(-math.inf)
+        live_us = self._live_us(now_us) if now_us is not None and self._only_events else -math.inf
+        if end_us is None or (end_us > self._newest_us() and end_us > live_us):
+            return self._nothing
+        clock_us = max(self._clock_us(), live_us)
+        if end_us > clock_us:
+            return self._nothing
         if now_us is not None:
             self._give_up_waiting(end_us, now_us)
         return self._close(min([clock_us, *(track.due_us for track in self._awaited(clock_us, end_us))]))
 
     def flush(self) -> Batch:
         """The frames up to the newest reading, without waiting for any channel."""
-        return self._close(max(track.times[-1] if track.times else -math.inf for track in self.tracks.values()))
+        return self._close(self._newest_us())
 
     def _awaited(self, clock_us: float, end_us: int) -> list[Track]:
         if clock_us - end_us > _PATIENCE_US:
@@ -148,13 +157,13 @@ class Stream:
                 if track.due_us < end_us:
                     track.absent_at = track.due_us
 
-    def _follow_wall_clock(self, now_us: int) -> None:
-        """Channels that report on change say nothing while time passes, so live ones go by the wall clock."""
-        if not self._only_events:
-            return
-        live = any(track.times and abs(now_us - track.times[-1]) < _PATIENCE_US for track in self.tracks.values())
-        if live or self._live_us > -math.inf:
-            self._live_us = now_us - _FIRST_WAIT_US
+    def _live_us(self, now_us: int) -> float:
+        """Channels that report on change say nothing while time passes, so live ones go on by the wall clock."""
+        newest_us = self._newest_us()
+        if newest_us != self._heard[0]:
+            self._heard = (newest_us, now_us)
+        lag_us = self._heard[1] - newest_us
+        return now_us - lag_us - _FIRST_WAIT_US if abs(lag_us) < _PATIENCE_US else -math.inf
 
     def _upcoming_us(self) -> int | None:
         if self._next_us is not None:
@@ -172,7 +181,7 @@ class Stream:
             ends.append(end_us)
             end_us += self._hop_us
         if not ends:
-            return ends, np.empty((0, len(self._recipe.features)), np.float32)
+            return self._nothing
         features = of_numbers(self._recipe, (track.arrays() for track in self.tracks.values()), np.array(ends))
         self._next_us = ends[-1] + self._hop_us
         for track in self.tracks.values():
@@ -182,7 +191,7 @@ class Stream:
     def _past_long_gap(self, end_us: int) -> int | None:
         """The first frame from this one on that `frame_ends` would list; None if that takes more readings."""
         reached_us = -math.inf
-        following = []
+        following: list[int] = []
         for track, reach_us in self._reaches:
             place = bisect_left(track.times, end_us)
             if place:

@@ -143,8 +143,7 @@ def _features(current: Contender, dataset: Dataset, start_us: int) -> NDArray[np
 
 def _silence(source: Input, series: Series | None, dataset: Dataset) -> str | None:
     """For how long a channel has had no value, in words, if that is far longer than its readings stand."""
-    valued_us = series.times_us[~np.isnan(numbers(source, series))] if series else ()
-    if not len(valued_us):
+    if series is None or not len(valued_us := series.times_us[~np.isnan(numbers(source, series))]):
         return "in the whole window"
     age_us = _window(dataset)[1] - int(valued_us[-1])
     return f"for {describe_duration(age_us)}" if age_us > max(2 * source.hold_us, MINUTE) else None

@@ -185,3 +185,8 @@ def test_memory_does_not_grow_with_the_recording():
 def test_absurd_frames_are_refused(frame_us, hop_us, cause):
     with pytest.raises(InputError, match=cause):
         bank({"a": clocked(noise(10_000), MINUTE)}, frame_us, hop_us)
+
+
+def test_a_frame_of_millions_of_readings_is_refused():
+    with pytest.raises(InputError, match="shorter --frame"):
+        bank({"a": clocked(noise(100), 83)}, HOUR, HOUR)

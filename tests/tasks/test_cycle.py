@@ -83,7 +83,9 @@ def test_a_model_that_is_as_good_wins_by_being_cheaper(plant):
 
 def test_a_window_without_one_class_does_not_make_the_devices_forget_it(plant):
     model = plant.state.model
-    state = plant.record(change=lambda row: row | {"state": float("nan")} if row["state"] == "blocked" else row).run(due=True)
+    state = plant.record(change=lambda row: row | {"state": float("nan")} if row["state"] == "blocked" else row).run(
+        due=True
+    )
     assert state.model == model and "lacks class blocked" in state.reasons[1]
 
 

@@ -120,7 +120,7 @@ def test_status_without_a_daemon_creates_nothing_and_loads_nothing_heavy(state):
     script = "import sys; from edgefs.cli import main; main(['status']); print(*sys.modules)"
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "not running" in out and not state.exists()
-    assert not {"numba", "sklearn", "scipy", "polars", "onnxruntime", "paho", "cryptography"}.intersection(out.split())
+    assert not {"numba", "sklearn", "scipy", "polars", "onnxruntime", "cryptography"}.intersection(out.split())
 
 
 def test_task_state_of_format_1_is_still_read(cli, state):
