@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import check_random_state, check_scalar
@@ -86,7 +87,11 @@ class SwarmSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         if len(classes := np.unique(y)) < 2:
             raise InputError(f"y holds only one class, {classes[0]}. Selection needs at least two.")
         folds = self._folds(X, y, groups)
-        outcome = search(_near_zero(X) if isinstance(self.model, str) else X, y, folds, options)
+        with warnings.catch_warnings():
+            if isinstance(self.model, str):
+                warnings.simplefilter("ignore", ConvergenceWarning)  # The named models stop early by design.
+                X = _near_zero(X)
+            outcome = search(X, y, folds, options)
         if outcome.stopped == "interrupt":
             warnings.warn("The search was interrupted; this is the best subset so far.", stacklevel=2)
         self.support_ = np.isin(np.arange(X.shape[1]), outcome.columns)

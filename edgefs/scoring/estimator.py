@@ -32,7 +32,10 @@ class EstimatorScorer(Scorer):
             beliefs[:, y[0]] = 1
             return beliefs
         names = self.problem.names  # The classifier may know the classes by name, as in its class_weight.
-        model = clone(self._estimator).fit(X, names[y])
+        try:
+            model = clone(self._estimator).fit(X, names[y])
+        except np.linalg.LinAlgError:  # Such as QDA on more features than a class has rows. It counts as all wrong.
+            return beliefs + np.nan
         if self.problem.published or not hasattr(model, "predict_proba"):
             beliefs[np.arange(len(X_test)), names.searchsorted(model.predict(X_test))] = 1
         else:

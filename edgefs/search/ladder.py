@@ -18,9 +18,7 @@ _NEXT_BUDGET = 0.96
 def climb_ladder(climber: Climber, chosen: Masks) -> None:
     """Up by the number of sensors, then down by their cost. What it finds is in the climber's ledger."""
     limits = climber.limits
-    top = (
-        limits.max_sensors if limits.counted else min(limits.max_sensors, limits.used(chosen).sum() + _PAST_THE_CHOICE)
-    )
+    top = limits.max_sensors if limits.counted else int(limits.used(chosen).sum()) + _PAST_THE_CHOICE
     mask = limits.fit(np.zeros_like(chosen)) if limits.kept.any() else np.zeros_like(chosen)
     for count in range(max(1, limits.kept.sum()), top + 1):
         rung = _rung(climber, count, limits.max_cost)

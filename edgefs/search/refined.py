@@ -19,6 +19,7 @@ DRIFT_PRICE = 0.0075
 SENSOR_PRICE = 0.002
 _SHORTLIST = 2000
 _ROUGH_ROWS = 250, 700
+_ROWS_PER_CLASS = 10
 _LONGEST_PREFIX = 20
 _EXHAUSTIVE_WIDTH = 10
 _PAIRED, _PAIRS = 1000, 24
@@ -57,7 +58,7 @@ class Refined(Method):
     def _rough_ledgers(self) -> list[Ledger]:
         """Nearest neighbours stand in for a model that has to be fitted."""
         problem = self.ledger.scorer.problem
-        sizes = [rows for rows in _ROUGH_ROWS if 1.8 * rows < len(problem.y)]
+        sizes = [rows for rows in _ROUGH_ROWS if _ROWS_PER_CLASS * problem.classes <= rows < len(problem.y) / 1.8]
         problems = [problem.only(thinned(problem.y, problem.folds, rows)) for rows in sizes]
         scorers = [
             make_scorer(rough, self.options.model if self._compiled else "knn")

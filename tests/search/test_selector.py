@@ -45,6 +45,10 @@ def test_a_large_offset_hides_nothing():
     assert chosen(X.astype(float) + 1e12, y) == [2, 9]
 
 
+def test_subsets_too_wide_for_qda_are_passed_over():
+    assert 2 in chosen(X, X[:, 2] > np.sort(X[:, 2])[-13], model="qda", iterations=1)
+
+
 def test_a_classifier_may_know_its_classes_by_name():
     model = LogisticRegression(class_weight={"on": 1, "off": 2})
     assert {2, 9} <= set(chosen(X, np.where(y, "on", "off"), model=model, iterations=1, max_features=3))
