@@ -13,6 +13,7 @@ from edgefs.classifiers import NEIGHBOURS, VARIANCE_FLOOR, build, check_kind
 from edgefs.errors import InputError
 from edgefs.export import forms, trees
 from edgefs.export.forms import Fitted, Floats, Numbers
+from edgefs.scaling import centre_and_scale
 from edgefs.thinning import thin
 
 Fits: TypeAlias = Callable[[Fitted], bool]
@@ -51,21 +52,6 @@ class Examples:
     def thinned(self, limit: int) -> "Examples":
         rows = thin(self.y, limit)
         return Examples(self.Z[rows], self.y[rows])
-
-
-def _scaling(X: Floats) -> forms.Scaling:
-    """Median and deviation. The outer half percent counts as its nearest neighbour, so a glitch flattens nothing."""
-    ordered = np.sort(np.where(np.isfinite(X), X, np.nan).T, axis=1).astype(np.float64)
-    known = ~np.isnan(ordered)
-    counts = known.sum(axis=1, keepdims=True).clip(1)
-    low, median, high = (
-        np.nan_to_num(np.take_along_axis(ordered, place, axis=1))
-        for place in (counts // 200, counts // 2, counts - 1 - counts // 200)
-    )
-    values = np.where(known, np.where(low < high, ordered.clip(low, high), ordered) - median, 0)
-    deviation = values.std(axis=1)
-    scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-37)
-    return forms.Scaling(median[:, 0].astype(np.float32), scale.astype(np.float32))
 
 
 def _single(*arrays: NDArray[np.floating]) -> list[Floats]:
@@ -191,7 +177,7 @@ class Trainer:
     def __init__(self, X: Floats, y: Numbers, seed: int) -> None:
         self.classes, numbers = np.unique(y, return_inverse=True)
         rows = thin(numbers, max(1000, _TRAINING_VALUES // X.shape[1]))
-        self.scaling = _scaling(X[rows])
+        self.scaling = forms.Scaling(*centre_and_scale(X[rows].T))
         self.examples = Examples(self.scaling.apply(X[rows]), numbers[rows])
         self.seed = seed
 

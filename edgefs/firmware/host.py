@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edgefs.errors import EdgefsError
 from edgefs.export import graph
-from edgefs.features import frame_ends
+from edgefs.features import Recipe, frame_ends, usable
 from edgefs.features.extraction import numbers
 from edgefs.firmware.packing import blob
 from edgefs.firmware.tree import BRIDGE
@@ -45,6 +45,17 @@ def compile_engine(folder: Path) -> Path:
             f"--engine c needs a C compiler, and there is no {compiler[0]!r}. Install gcc or clang, or set CC."
         ) from None
     return folder / "engine"
+
+
+def samples(recipe: Recipe, recording: Recording) -> NDArray[np.void]:
+    """The readings of the recipe's channels in the order of time, as the engine reads them."""
+    parts = [np.empty(0, _SAMPLE)]
+    for number, source in enumerate(recipe.inputs):
+        if series := recording.get(source.channel):
+            parts.append(part := np.empty(len(series), _SAMPLE))
+            part["time_us"], part["value"], part["channel"] = series.times_us, numbers(source, series), number
+    joined = np.concatenate(parts)
+    return joined[np.argsort(joined["time_us"], kind="stable")]
 
 
 class HostEngine:
@@ -79,13 +90,7 @@ class HostEngine:
 
     def frames(self, recording: Recording) -> NDArray[np.void]:
         """What the runtime reports for these samples: `end_us`, `class`, `confidence` and `features` of each frame."""
-        parts = [np.empty(0, _SAMPLE)]
-        for number, source in enumerate(self._recipe.inputs):
-            if series := recording.get(source.channel):
-                parts.append(part := np.empty(len(series), _SAMPLE))
-                part["time_us"], part["value"], part["channel"] = series.times_us, numbers(source, series), number
-        samples = np.concatenate(parts)
-        return self._answers(samples[np.argsort(samples["time_us"], kind="stable")])
+        return self._answers(samples(self._recipe, recording))
 
     def predict_recording(self, recording: Recording) -> tuple[NDArray[np.int64], NDArray[Any], NDArray[np.float32]]:
         """Frame ends, labels and confidences."""
@@ -100,4 +105,5 @@ class HostEngine:
     def predict_rows(self, features: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[np.float32]]:
         """Labels and confidences for a table's features."""
         answers = self._answers(np.ascontiguousarray(features, np.float32))
-        return self._labels[answers["class"]], answers["confidence"]
+        known = usable(features, self._recipe)
+        return self._labels[np.where(known, answers["class"], -1)], np.where(known, answers["confidence"], np.nan)

@@ -27,7 +27,7 @@ def blob(onnx_bytes: bytes) -> bytes:
     card, fitted = model.card, graph.read(onnx_bytes)
     classes = [card.classes[number] for number in fitted.classes]
     tests = [
-        struct.pack("<If", classes.index(example.label), max(example.probabilities)) + features.tobytes()
+        features.tobytes() + struct.pack("<If", classes.index(example.label), max(example.probabilities))
         for example, features in zip(card.self_test, card.self_test_features(), strict=True)
     ]
     return pack(fitted, card.recipe, classes, tests, model.id)

@@ -8,11 +8,15 @@ from edgefs.export.writing import SELF_TEST_CLASSES
 from edgefs.features import Recipe
 from edgefs.firmware import channels, packing
 
-# Code at -Os with all that it draws from libc, libm and libgcc, rounded up. A test links each part and holds these true.
-CORE_BYTES = 9000
-PART_BYTES = {"TREES": 400, "NEIGHBOURS": 800, "GAUSSIANS": 1000, "NETWORK": 1000, "KERNELS": 1400, "BANDS": 900}
-# The updater, the stream and the deepest stack.
-FIXED_RAM_BYTES = 1100
+# Code at -Os with all that it draws from libc, libm and libgcc, and room for another release of the compiler.
+# Tests link and run the runtime to keep these figures true.
+CORE_BYTES = 9500
+PART_BYTES = {"TREES": 420, "NEIGHBOURS": 660, "GAUSSIANS": 1150, "NETWORK": 1150, "KERNELS": 1730, "BANDS": 1020}
+_SHARED_BYTES = 750
+"""expf and its helpers, which count in each of these parts."""
+_SHARING = {"GAUSSIANS", "NETWORK", "KERNELS"}
+FIXED_RAM_BYTES = 1024
+"""The updater, the stream, the deepest stack and libm's errno."""
 
 _USUAL_NAME = "sixteen letters."
 
@@ -30,7 +34,8 @@ def parts(fitted: Fitted | None, recipe: Recipe) -> list[str]:
 
 
 def runtime_bytes(built: Collection[str]) -> int:
-    return CORE_BYTES + sum(PART_BYTES[part] for part in built)
+    repeats = max(0, len(_SHARING.intersection(built)) - 1)
+    return CORE_BYTES + sum(PART_BYTES[part] for part in built) - repeats * _SHARED_BYTES
 
 
 def needs(fitted: Fitted | None, recipe: Recipe, classes: Sequence[str] = ()) -> Needs:

@@ -68,7 +68,7 @@ int edgefs_find_channel(const edgefs_model *model, const char *name);
 /* The spacing of the samples that the model was trained on; 0 if the channel reports on change. */
 float edgefs_channel_period_us(const edgefs_model *model, int channel);
 
-/* The value that stands for `word` in a channel of words; NaN in a channel of numbers. */
+/* What to push for a word. A channel of numbers knows only on, off, true and false, and gives NaN for others. */
 double edgefs_word_value(const edgefs_model *model, int channel, const char *word);
 
 /* ---- Predictions ---- */

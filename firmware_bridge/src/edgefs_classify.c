@@ -106,13 +106,15 @@ edgefs_status edgefs_classify_row(const edgefs_model *model, const float *values
 edgefs_status edgefs_self_test(const edgefs_model *model, void *work, size_t work_bytes)
 {
     edgefs_status status = check_work(model, work_bytes);
-    size_t row_bytes = sizeof(float) * model->header.feature_count;
-    const uint8_t *test = model->tests;
-    for (size_t left = model->header.test_count; left && status == EDGEFS_OK; left--, test += 8 + row_bytes) {
+    float *features = (float *)(void *)edgefs_aligned(work);
+    const uint8_t *at = model->tests;
+    for (size_t left = model->header.test_count; left && status == EDGEFS_OK; left--, at += 8) {
         edgefs_prediction given;
-        classify(model, memcpy(edgefs_aligned(work), test + 8, row_bytes), edgefs_aligned(work), &given);
-        if ((uint32_t)given.class_index != edgefs_u32(test) ||
-            !(fabsf(given.confidence - edgefs_f32(test + 4)) <= TOLERANCE))
+        for (size_t index = 0; index < model->header.feature_count; index++, at += 4)
+            features[index] = edgefs_f32(at);
+        classify(model, features, (uint8_t *)features, &given);
+        if ((uint32_t)given.class_index != edgefs_u32(at) ||
+            !(fabsf(given.confidence - edgefs_f32(at + 4)) <= TOLERANCE))
             status = EDGEFS_WRONG_ANSWER;
     }
     return status;

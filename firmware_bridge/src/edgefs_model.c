@@ -20,6 +20,14 @@ uint32_t edgefs_crc32(const uint8_t *bytes, size_t size)
     return ~crc;
 }
 
+bool edgefs_same(const void *left, const void *right, size_t size, bool text)
+{
+    for (const uint8_t *a = left, *b = right; size--; a++, b++)
+        if (*a != *b || (text && !*a))
+            return *a == *b;
+    return true;
+}
+
 void edgefs_read_channel(const edgefs_model *model, size_t index, edgefs_channel *channel)
 {
     memcpy(channel, model->channels + index * sizeof *channel, sizeof *channel);
@@ -147,7 +155,7 @@ static edgefs_status check_parameters(const edgefs_model *model, size_t size)
 static edgefs_status check(edgefs_model *model, const uint8_t *blob, size_t size)
 {
     edgefs_header *header = &model->header;
-    if (size < sizeof *header || memcmp(blob, "EFB", 3))
+    if (size < sizeof *header || !edgefs_same(blob, "EFB", 3, false))
         return EDGEFS_DAMAGED;
     memcpy(header, blob, sizeof *header);
     if (header->version != EDGEFS_BLOB_VERSION)

@@ -3,8 +3,8 @@
 
 static const char *skip(const char *name, size_t count)
 {
-    while (count--)
-        name += strlen(name) + 1;
+    while (count)
+        count -= !*name++;
     return name;
 }
 
@@ -34,7 +34,7 @@ int edgefs_find_channel(const edgefs_model *model, const char *name)
     for (int channel = 0; channel < model->header.channel_count; channel++) {
         const char *path = edgefs_channel_name(model, channel);
         for (const char *part = path; *part; part++) {
-            if ((part != path && part[-1] != '/') || strcmp(part, name))
+            if ((part != path && part[-1] != '/') || !edgefs_same(part, name, SIZE_MAX, true))
                 continue;
             if (part == path)
                 return channel;
@@ -78,7 +78,7 @@ double edgefs_word_value(const edgefs_model *model, int channel, const char *wor
         return on || off ? (double)on : (double)NAN;
     for (int index = 0; index < record.state_count; index++) {
         state = skip(state, 1);
-        if (!strcmp(state, on ? "1" : off ? "0" : word))
+        if (edgefs_same(state, on ? "1" : off ? "0" : word, SIZE_MAX, true))
             return index;
     }
     return -1;

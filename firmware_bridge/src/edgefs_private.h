@@ -74,6 +74,8 @@ static inline float edgefs_f32(const uint8_t *at)
 void edgefs_read_channel(const edgefs_model *model, size_t index, edgefs_channel *channel);
 void edgefs_read_feature(const edgefs_model *model, size_t index, edgefs_feature *feature);
 uint32_t edgefs_crc32(const uint8_t *bytes, size_t size);
+/* Compares up to `size` bytes, or up to the end of a `text`. newlib's string functions would cost a kilobyte. */
+bool edgefs_same(const void *left, const void *right, size_t size, bool text);
 
 /* ---- Work memory: features, scaled features, scores, spare scores, the spectrum, tracks, then their frames ---- */
 
@@ -172,9 +174,9 @@ static inline float edgefs_recent_at(const edgefs_recent *recent, size_t index)
 void edgefs_sum_step(edgefs_frame *frame, const edgefs_channel *channel, const edgefs_track *track, int64_t from_us,
                      int64_t to_us);
 
-/* Writes the features of one channel for a frame that has ended. */
+/* Writes the features of one channel for a frame that has ended, and spoils its sums. */
 void edgefs_extract(const edgefs_model *model, uint8_t *work, size_t index, const edgefs_track *track,
-                    const edgefs_frame *frame);
+                    edgefs_frame *frame);
 
 size_t edgefs_spectrum_size(size_t points);
 void edgefs_spectrum(const edgefs_recent *recent, double level, float *spectrum);

@@ -14,7 +14,7 @@ void edgefs_slots_read(edgefs_updater *updater)
 {
     for (int area = EDGEFS_RECORD_A; area <= EDGEFS_RECORD_B; area++) {
         const uint8_t *stored = updater->port->areas[area];
-        if (edgefs_u32(stored) == checksum(stored) && !memcmp(stored + 4, RECORD_MAGIC, 4) &&
+        if (edgefs_u32(stored) == checksum(stored) && edgefs_same(stored + 4, RECORD_MAGIC, 4, false) &&
             edgefs_u32(stored + offsetof(edgefs_record, generation)) > updater->record.generation)
             memcpy(&updater->record, stored, EDGEFS_RECORD_BYTES);
     }
@@ -29,7 +29,7 @@ static bool store(edgefs_updater *updater, edgefs_record *record)
     record->crc = checksum((const uint8_t *)record);
     if (!port->erase(port->context, area) ||
         !port->write(port->context, area, 0, (const uint8_t *)record, sizeof *record) ||
-        memcmp(port->areas[area], record, sizeof *record))
+        !edgefs_same(port->areas[area], record, sizeof *record, false))
         return false;
     updater->record = *record;
     return true;

@@ -47,12 +47,18 @@ void edgefs_sum_step(edgefs_frame *frame, const edgefs_channel *channel, const e
     }
 }
 
+/* By subtraction, which a processor without a double-precision unit has to link anyway. */
+static bool exceeds(double value, double limit)
+{
+    return signbit(limit - value);
+}
+
 /* Newton's method from a halved exponent; libm's sqrt would bring errno and its data along. */
 static double square_root(double square)
 {
     uint64_t bits;
     double root;
-    if (!(square > 0))
+    if (!exceeds(square, 0))
         return 0;
     memcpy(&bits, &square, sizeof bits);
     bits = (bits >> 1) + ((uint64_t)1023 << 51);
@@ -62,48 +68,47 @@ static double square_root(double square)
     return root;
 }
 
-/* What is not above the floor is rounding noise, or 0 / 0 from a flat signal. */
+/* What is not above the floor is rounding noise. */
 static double cut(double value, double floor)
 {
-    return fabs(value) > floor ? value : 0;
+    return exceeds(fabs(value), floor) ? value : 0;
 }
 
 typedef struct {
     edgefs_channel channel;
     edgefs_recent recent;
     const edgefs_frame *frame;
+    const double *averages; /* Each sum over the time covered. */
     float *spectrum;
     bool has_spectrum;
     float last;
     double frame_us, shift, level, range, variance, std; /* `shift` is the level less the first value. */
 } summary;
 
-static double average(const summary *of, size_t sum)
-{
-    return of->frame->sums[sum] / of->frame->sums[EDGEFS_SUM_W];
-}
-
 static void summarise(summary *of)
 {
-    of->shift = average(of, EDGEFS_SUM_WD);
+    of->shift = of->averages[EDGEFS_SUM_WD];
     of->range = (double)of->frame->highest - (double)of->frame->lowest;
     of->level = cut((double)of->frame->first + of->shift, NEGLIGIBLE_LEVEL * of->range);
-    of->variance = average(of, EDGEFS_SUM_WD2) - of->shift * of->shift;
+    of->variance = of->averages[EDGEFS_SUM_WD2] - of->shift * of->shift;
     of->std = square_root(of->variance);
 }
 
 static double slope(const summary *of)
 {
-    double middle = average(of, EDGEFS_SUM_WM);
-    double per_us = (average(of, EDGEFS_SUM_WDM) - of->shift * middle) / (average(of, EDGEFS_SUM_WM2) - middle * middle);
+    double middle = of->averages[EDGEFS_SUM_WM];
+    double spread = of->averages[EDGEFS_SUM_WM2] - middle * middle;
+    double per_us = (of->averages[EDGEFS_SUM_WDM] - of->shift * middle) / spread;
     return SECOND_US * cut(per_us, NEGLIGIBLE * of->std / of->frame_us);
 }
 
 static double shape(const summary *of, bool skew)
 {
     double shift = of->shift, variance = of->variance;
-    double third = average(of, EDGEFS_SUM_WD3) - shift * (3 * variance + shift * shift);
-    double fourth = average(of, EDGEFS_SUM_WD4) - shift * (4 * third + shift * (6 * variance + shift * shift));
+    double third = of->averages[EDGEFS_SUM_WD3] - shift * (3 * variance + shift * shift);
+    double fourth = of->averages[EDGEFS_SUM_WD4] - shift * (4 * third + shift * (6 * variance + shift * shift));
+    if (!exceeds(variance, 0))
+        return 0;
     return cut(skew ? third / (variance * of->std) : fourth / (variance * variance) - 3, NEGLIGIBLE);
 }
 
@@ -121,8 +126,8 @@ static double band(summary *of, const edgefs_feature *feature)
     if (!of->has_spectrum)
         edgefs_spectrum(&of->recent, of->level, of->spectrum);
     of->has_spectrum = true;
-    double power = (double)edgefs_band_power(of->spectrum, of->channel.points, feature);
-    return power > (double)FLT_MAX ? power : cut(square_root(power), NEGLIGIBLE_BAND * of->std);
+    float power = edgefs_band_power(of->spectrum, of->channel.points, feature);
+    return isfinite(power) ? cut(square_root((double)power), NEGLIGIBLE_BAND * of->std) : (double)NAN;
 }
 
 static double statistic(summary *of, const edgefs_feature *feature)
@@ -137,26 +142,30 @@ static double statistic(summary *of, const edgefs_feature *feature)
     case EDGEFS_STD: return of->std;
     case EDGEFS_RMS: return square_root((of->level + offset) * (of->level + offset) + of->variance);
     case EDGEFS_SLOPE: return slope(of);
-    case EDGEFS_CHANGE: return SECOND_US * average(of, EDGEFS_SUM_TRAVEL);
+    case EDGEFS_CHANGE: return SECOND_US * of->averages[EDGEFS_SUM_TRAVEL];
     case EDGEFS_SKEW:
     case EDGEFS_KURTOSIS: return shape(of, feature->statistic == EDGEFS_SKEW);
     case EDGEFS_CROSSINGS: return crossings(of);
     case EDGEFS_BAND: return EDGEFS_WITH_BANDS ? band(of, feature) : (double)NAN;
-    case EDGEFS_SHARE: return average(of, 1u + feature->low);
+    case EDGEFS_SHARE: return of->averages[1u + feature->low];
     default: return (double)NAN;
     }
 }
 
 void edgefs_extract(const edgefs_model *model, uint8_t *work, size_t index, const edgefs_track *track,
-                    const edgefs_frame *frame)
+                    edgefs_frame *frame)
 {
-    summary of = {.frame = frame, .last = track->last_step, .frame_us = (double)model->header.frame_us};
+    summary of = {.frame = frame, .averages = frame->sums, .last = track->last_step};
+    of.frame_us = (double)model->header.frame_us;
     edgefs_read_channel(model, index, &of.channel);
     size_t points = of.channel.points, count = frame->steps < points ? frame->steps : points;
     const void *ring = work + track->frames_at + model->header.open_frames * edgefs_frame_bytes(&of.channel);
-    of.recent = (edgefs_recent){ring, points, track->ring_next - count + (track->ring_next < count ? points : 0), count};
+    size_t start = track->ring_next - count + (track->ring_next < count ? points : 0);
+    of.recent = (edgefs_recent){ring, points, start, count};
     of.spectrum = (float *)(void *)(work + edgefs_scratch_bytes(model));
-    bool covered = !(of.frame_us > 2 * frame->sums[EDGEFS_SUM_W]);
+    bool covered = !exceeds(of.frame_us, 2 * frame->sums[EDGEFS_SUM_W]);
+    for (size_t sum = 1; covered && sum < of.channel.sum_count; sum++)
+        frame->sums[sum] /= frame->sums[EDGEFS_SUM_W];
     if (covered && !of.channel.state_count)
         summarise(&of);
     for (size_t column = 0; column < model->header.feature_count; column++) {

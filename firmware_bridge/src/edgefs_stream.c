@@ -18,10 +18,12 @@ static void *frame_at(const edgefs_stream *stream, const edgefs_channel *channel
 /* The first frame end after `time_us`, by long division: the compiler's 64-bit one takes 760 bytes of flash. */
 static int64_t end_after(int64_t time_us, int64_t hop_us)
 {
-    int64_t rest = -(time_us < 0);
-    for (uint64_t bits = (uint64_t)time_us, left = 64; left; left--, bits <<= 1) {
+    int64_t rest = time_us < 0 ? hop_us - 1 : 0;
+    uint64_t bits = (uint64_t)time_us;
+    for (int left = 64; left; left--, bits <<= 1) {
         rest = 2 * rest + (int64_t)(bits >> 63);
-        rest += rest < 0 ? hop_us : rest >= hop_us ? -hop_us : 0;
+        if (rest >= hop_us)
+            rest -= hop_us;
     }
     return time_us - rest + hop_us;
 }

@@ -100,14 +100,14 @@ void edgefs_update_offer(edgefs_updater *updater, const uint8_t *message, size_t
         updater->transfer.identity.sequence = 0;
         return;
     }
-    if (size < SIGNED_BYTES + SIGNATURE_BYTES || memcmp(message, "EFO\1", 4)) {
+    if (size < SIGNED_BYTES + SIGNATURE_BYTES || !edgefs_same(message, "EFO\1", 4, false)) {
         report_problem(updater, EDGEFS_MALFORMED, 0);
         return;
     }
     memcpy(&offer, message, sizeof offer);
     if (!port->verify(port->context, message, SIGNED_BYTES, message + SIGNED_BYTES))
         problem = EDGEFS_UNTRUSTED;
-    else if (strncmp((const char *)message + sizeof offer, port->device_id, TARGET_BYTES))
+    else if (!edgefs_same(message + sizeof offer, port->device_id, TARGET_BYTES, true))
         problem = EDGEFS_OTHER_DEVICE;
     else
         problem = consider(updater, &offer);
@@ -123,7 +123,8 @@ void edgefs_update_chunk(edgefs_updater *updater, const uint8_t *message, size_t
     uint32_t left = transfer->size - updater->held_bytes, length = left < port->chunk_bytes ? left : port->chunk_bytes;
     int slot = edgefs_spare_slot(updater);
     uint8_t hash[sizeof transfer->hash];
-    if (!expected.sequence || size != sizeof expected + length || memcmp(message, &expected, sizeof expected))
+    if (!expected.sequence || size != sizeof expected + length ||
+        !edgefs_same(message, &expected, sizeof expected, false))
         return;
     updater->progressed = true;
     updater->held_bytes += length;
@@ -131,7 +132,8 @@ void edgefs_update_chunk(edgefs_updater *updater, const uint8_t *message, size_t
         end_transfer(updater, EDGEFS_NOT_STORED);
     } else if (length == left) {
         port->sha256(port->context, port->areas[slot], transfer->size, hash);
-        end_transfer(updater, memcmp(hash, transfer->hash, sizeof hash) ? EDGEFS_HASH_DIFFERS : edgefs_slots_switch(updater));
+        bool intact = edgefs_same(hash, transfer->hash, sizeof hash, false);
+        end_transfer(updater, intact ? edgefs_slots_switch(updater) : EDGEFS_HASH_DIFFERS);
     } else if (!--updater->chunks_due) {
         request(updater);
     }

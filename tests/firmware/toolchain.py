@@ -2,13 +2,13 @@
 
 import re
 import subprocess
+import zlib
 from pathlib import Path
 
 from edgefs.firmware.sizes import PART_BYTES
 from edgefs.firmware.tree import BRIDGE
 
 PROGRAMS = Path(__file__).parent / "programs"
-RUNTIME = sorted((BRIDGE / "src").glob("*.c"))
 STRICT = [
     "-std=c99",
     "-Wall",
@@ -31,9 +31,9 @@ def run(*command, **options):
     return done.stdout
 
 
-def build(compiler, out, *arguments):
+def build(compiler, out, *arguments, source=BRIDGE / "src"):
     """A program or library of the runtime and `arguments`."""
-    run(compiler, *STRICT, f"-I{BRIDGE / 'src'}", *RUNTIME, *arguments, "-lm", "-o", out)
+    run(compiler, *STRICT, f"-I{source}", *sorted(source.glob("*.c")), *arguments, "-lm", "-o", out)
     return out
 
 
@@ -52,10 +52,10 @@ def build_emulated(out, *arguments):
     return ["qemu-system-arm", "-M", "mps2-an386", *quiet, "-icount", "shift=0", "-kernel", out]
 
 
-def linked_size(out, entries, *arguments):
+def linked_size(out, entries, *arguments, **options):
     """Bytes of flash and of static RAM for all that `entries` reach on a Cortex-M4, libc, libm and libgcc included."""
     roots = [f"-Wl,--entry={entries[0]}", *(f"-Wl,--require-defined={entry}" for entry in entries)]
-    build("arm-none-eabi-gcc", out, *M4, *SMALL, "--specs=nano.specs", "-nostartfiles", *roots, *arguments)
+    build("arm-none-eabi-gcc", out, *M4, *SMALL, "--specs=nano.specs", "-nostartfiles", *roots, *arguments, **options)
     text, data, bss = map(int, run("arm-none-eabi-size", out).splitlines()[1].split()[:3])
     return text + data, data + bss
 
@@ -63,3 +63,15 @@ def linked_size(out, entries, *arguments):
 def functions(header):
     """The names that a public header declares."""
     return re.findall(r"^(?!typedef)\w[\w ]*[ *](edgefs_\w+)\(", (BRIDGE / "src" / header).read_text(), re.MULTILINE)
+
+
+def resealed(blob):
+    """A changed blob with its checksum made right again."""
+    return blob[:4] + zlib.crc32(blob[8:]).to_bytes(4, "little") + blob[8:]
+
+
+def measure(command, folder, blob, samples):
+    """By programs/measure.c: bytes of state and stack, instructions and frames."""
+    (folder / "model.bin").write_bytes(blob)
+    samples.tofile(folder / "input.bin")
+    return tuple(map(int, run(*command, cwd=folder).split()))

@@ -1,0 +1,75 @@
+"""What edgefs says of flash and RAM is true of a real Cortex-M4 build."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from edgefs.classifiers import KINDS
+from edgefs.export import graph
+from edgefs.firmware import blob, needs, sizes, work_bytes
+from edgefs.firmware.host import samples
+from edgefs.modelfile import Model
+from tests.features.signals import untidy
+from tests.firmware.test_runtime import V1
+from tests.firmware.toolchain import PROGRAMS, build_emulated, functions, linked_size, measure, only
+from tests.selection.test_recordings import predicted, score_against
+
+EVERY_CALL = functions("edgefs.h") + functions("edgefs_update.h")
+LIBM_RAM_BYTES = 104
+
+
+def test_the_runtime_with_trees_and_time_domain_features_is_under_8_kb(arm, tmp_path):
+    flash_bytes, _ = linked_size(tmp_path / "a.elf", functions("edgefs.h"), *only("TREES"))
+    assert flash_bytes < 8192
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "parts",
+    [*([part] for part in sizes.PART_BYTES if part != "BANDS"), ["TREES", "BANDS"], sizes.PART_BYTES],
+    ids=" ".join,
+)
+def test_the_stated_flash_is_a_close_upper_bound(arm, tmp_path, parts):
+    flash_bytes, static_ram_bytes = linked_size(tmp_path / "a.elf", EVERY_CALL, *only(*parts))
+    assert 0.95 < flash_bytes / sizes.runtime_bytes(parts) <= 1
+    assert static_ram_bytes <= LIBM_RAM_BYTES
+
+
+def test_the_stated_ram_is_a_close_upper_bound(arm, tmp_path):
+    command = build_emulated(tmp_path / "measure.elf", PROGRAMS / "measure.c")
+    readings = samples(Model.load(V1 / "knn.onnx").card.recipe, untidy(0, seconds=10))
+    used = max(measure(command, tmp_path, (V1 / f"{kind}.bin").read_bytes(), readings)[0] for kind in KINDS)
+    assert 0.85 < (used + LIBM_RAM_BYTES) / sizes.FIXED_RAM_BYTES <= 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_needs_are_known_before_the_export(kind):
+    model = Model.load(V1 / f"{kind}.onnx")
+    fitted, recipe, data = graph.read(model.onnx_bytes), model.card.recipe, blob(model.onnx_bytes)
+    needed, floor = needs(fitted, recipe, model.card.classes), needs(None, recipe, model.card.classes)
+    flash_bytes = sizes.runtime_bytes(sizes.parts(fitted, recipe)) + len(data)
+    assert floor.flash_bytes < flash_bytes <= needed.flash_bytes < flash_bytes + 100
+    assert needed.ram_bytes == sizes.FIXED_RAM_BYTES + work_bytes(data) == floor.ram_bytes
+
+
+@pytest.mark.slow
+def test_a_hapt_model_for_16_kb_of_flash_and_4_kb_of_ram_is_nearly_as_good(data, arm, cli, tmp_path, record_property):
+    table = pd.read_csv(data / "sensor/hapt_imu.csv.gz")
+    table[table.subject <= 4].to_csv(tmp_path / "learned.csv", index=False)
+    (unseen := table[table.subject > 4]).to_csv(tmp_path / "unseen.csv", index=False)
+    options = ("--input", tmp_path / "learned.csv", "--label", "activity", "--group", "subject", "--frame", "2560ms")
+    scores = []
+    for name, limits in (("free", ()), ("small", ("--max-flash", "16K", "--max-ram", "4K"))):
+        assert cli("select", *options, *limits, "--out", tmp_path / name).status == 0
+        scores.append(
+            score_against(unseen, "activity", predicted(cli, tmp_path / name, tmp_path / "unseen.csv"), "2560ms")
+        )
+    written = json.loads(cli("firmware", tmp_path / "small", "--out", tmp_path / "tree", "--minimal", "--json").out)
+    source = tmp_path / "tree" / "src"
+    flash_bytes, _ = linked_size(tmp_path / "a.elf", [*EVERY_CALL, "edgefs_blob"], source=source)
+    record_property("measured", (np.round(scores, 3), flash_bytes, written))
+    assert flash_bytes <= written["flash_bytes"] <= 16384
+    assert written["ram_bytes"] <= 4096
+    assert scores[1] >= scores[0] - 0.02
