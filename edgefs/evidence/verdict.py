@@ -20,7 +20,8 @@ def objections(layout: Layout, classes: Sequence[str], holdout: Holdout, newest:
 
     `newest` is the last holdout's balanced accuracy, if that part has several classes.
     """
-    reasons = _confined_classes(layout, classes)
+    if reasons := _confined_classes(layout, classes):
+        return reasons
     fewest = int(layout.count_by_class(layout.episodes, len(classes)).min())
     shown = f"Held-out balanced accuracy is {holdout.balanced_accuracy:.2f}, and guessing gives {holdout.chance:.2f}"
     # Two or three groups give an interval too wide to judge by; there the episodes within them decide.
@@ -53,9 +54,10 @@ def _confined_classes(layout: Layout, classes: Sequence[str]) -> list[str]:
     confined = [repr(name) for name, count in zip(classes, counts, strict=True) if count < 2]
     if not confined:
         return []
+    which = f"Class {confined[0]} occurs" if len(confined) == 1 else f"The classes {listing(confined)} each occur"
     return [
-        f"Only one {unit} has class {listing(confined)}, so nothing shows that the model knows it when it comes again, "
-        f"and the score may be too high. Record it in more {unit}s, or leave it out with --classes."
+        f"{which} in only one {unit}, so nothing shows that the model would know another, and the score may be too "
+        f"high. Record at least {_ADVISED_EPISODES} {unit}s of each class, or choose the others with --classes."
     ]
 
 

@@ -20,7 +20,7 @@ def test_an_unproven_model_is_written_with_what_to_record_next(select, tmp_path)
     table = plant(episodes=2, length=300)
     result = select(table.assign(level=shifted(table)))
     assert result["verdict"] == "unproven"
-    assert "Only one episode" in result["reasons"][0]
+    assert "in only one episode" in result["reasons"][0]
     assert result["holdout"]["interval"] == [0, 1]
     assert (tmp_path / "model" / "model.onnx").is_file()
 
