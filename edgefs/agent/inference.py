@@ -1,14 +1,14 @@
 """One model at work: decoded messages in, predictions and the state of its inputs out."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 import msgspec
 
 from edgefs.errors import listing
 from edgefs.modelfile import Model
-from edgefs.payloads import Decoded
+from edgefs.payloads import Decoded, Row
 from edgefs.predictor import Prediction, Predictor
 from edgefs.readings import MISSING, Series, Value
 from edgefs.units import SECOND, describe_duration, now_us
@@ -25,6 +25,18 @@ class Inputs(msgspec.Struct, frozen=True):
     model: str | None = None
     missing: tuple[str, ...] = ()
     detail: str = ""
+
+
+class LastStates:
+    """The latest messages without a time of their own. A contact may not speak again for hours after a new model."""
+
+    def __init__(self) -> None:
+        self.rows: dict[tuple[str, ...], Row] = {}
+
+    def take(self, decoded: Decoded) -> None:
+        for row in decoded.rows or decoded.held:
+            if not row.timed and (len(self.rows) < _SHAPES_KEPT or row.names in self.rows):
+                self.rows[row.names] = row
 
 
 class Inference:
@@ -50,6 +62,17 @@ class Inference:
         for batch in decoded.batches:
             columns = self._columns(batch.names)
             self._predictor.extend({name: Series(batch.times_us, batch.values[:, place]) for place, name in columns})
+        if decoded.held:
+            self.take_states(decoded.held)
+
+    def take_states(self, rows: Iterable[Row]) -> None:
+        """Earlier or retained values are no samples, but still stand for channels that report only on change."""
+        now, predictor = now_us(), self._predictor
+        holds_us = {source.channel: source.hold_us for source in predictor.recipe.inputs if not source.period_us}
+        for row in sorted(rows, key=lambda row: row.time_us) if holds_us else ():
+            for name, value in zip(row.names, row.values, strict=True):
+                if self._wants(name) and now - row.time_us < holds_us.get(predictor.ties.channel_of[name], 0):
+                    predictor.add(name, now, value)
 
     def _columns(self, names: tuple[str, ...]) -> list[tuple[int, str]]:
         """The places and names of the model's channels among these."""

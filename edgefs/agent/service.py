@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -13,7 +12,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from edgefs.agent.feed import Feed
-from edgefs.agent.inference import Inference, Inputs, inference_for
+from edgefs.agent.inference import Inference, Inputs, LastStates, inference_for
 from edgefs.agent.slots import Slots
 from edgefs.agent.updater import CHUNK_BYTES, Updater
 from edgefs.disk import write_atomic
@@ -98,10 +97,9 @@ class _Agent:
         with suppress(FileNotFoundError):
             self._decoder.recall(self._memory.read_bytes())
         self._inference: Inference | None = None
+        self._states = LastStates()
         self._inputs = _NO_MODEL
         self._inputs_at = 0.0
-        self._stale = False
-        self._stale_changes: deque[float] = deque(maxlen=6)
         self._sent: dict[Topic, bytes] = {}
 
     def run(self, stop: threading.Event) -> None:
@@ -147,7 +145,7 @@ class _Agent:
     def _announce(self) -> None:
         """Publish what has changed of the retained state."""
         with self._updating:
-            report = self._updater.report._replace(inputs_stale=self._stale)
+            report = self._updater.report._replace(inputs_stale=self._inputs.state == "stale")
         state = {Topic.ONLINE: b"1", Topic.REPORT: report.encode(), Topic.INPUTS: msgspec.json.encode(self._inputs)}
         for topic, payload in state.items():
             if self._control.connected and self._sent.get(topic) != payload:
@@ -159,6 +157,7 @@ class _Agent:
         inference = self._current()
         for message in messages:
             decoded = decode(message.topic, message.payload, now_us(), message.retained)
+            self._states.take(decoded)
             if inference:
                 inference.take(decoded)
         if inference:
@@ -176,6 +175,7 @@ class _Agent:
             self._inference = None
         elif self._inference is None or self._inference.model.id != model.id:
             self._inference = inference_for(model, self._options.prefix, self._options.mapping)
+            self._inference.take_states(self._states.rows.values())
             log.info("Running model %s, which needs %s.", model.id, listing(model.card.recipe.channels))
         return self._inference
 
@@ -208,8 +208,3 @@ class _Agent:
             elif inputs.state == "ok":
                 log.info("Predicting from %s.", listing(self._inference.sources))
         self._inputs = inputs
-        # The gateway writes each change of a report to disk, so a flickering sensor gets six in ten minutes.
-        changes, now = self._stale_changes, time.monotonic()
-        if self._stale != (inputs.state == "stale") and (len(changes) != changes.maxlen or now > changes[0] + 600):
-            self._stale = not self._stale
-            changes.append(now)

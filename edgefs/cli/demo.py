@@ -4,7 +4,6 @@ It uses none of your settings or data, and leaves only the model and its report.
 """
 
 import argparse
-import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -21,8 +20,6 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     from edgefs.demo.site import temporary_site
     from edgefs.demo.tour import tour
 
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)
     with temporary_site() as site:

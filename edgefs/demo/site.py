@@ -1,6 +1,7 @@
 """The demo's processes: the real commands, on a broker and a state folder of their own."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -15,6 +16,27 @@ from edgefs.settings import Settings
 from edgefs.settings.intake import MqttSettings
 
 PATIENCE_S = 300
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def _on_signals(action: Callable[..., object]) -> Iterator[None]:
+    previous = {number: signal.signal(number, action) for number in _SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """An interrupt in the midst of starting or ending a process would leave it running, so it has to wait."""
+    caught = []
+    with _on_signals(lambda number, _: caught.append(number)):
+        yield
+    if caught:
+        raise KeyboardInterrupt
 
 
 class Site:
@@ -34,7 +56,8 @@ class Site:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, name: str, *python_arguments: str) -> None:
-        with (self.folder / f"{name}.out").open("w") as out, (self.folder / f"{name}.log").open("w") as log:
+        base = self.folder / name
+        with base.with_suffix(".out").open("w") as out, base.with_suffix(".log").open("w") as log, _uninterrupted():
             self._processes[name] = subprocess.Popen(
                 [sys.executable, *python_arguments],
                 stdin=subprocess.DEVNULL,
@@ -79,9 +102,10 @@ class Site:
 
 @contextmanager
 def temporary_site() -> Iterator[Site]:
-    with TemporaryDirectory(prefix="edgefs-site-") as folder:
+    with _on_signals(signal.default_int_handler), TemporaryDirectory(prefix="edgefs-site-") as folder:
         site = Site(Path(folder))
         try:
             yield site
         finally:
-            site.close()
+            with _uninterrupted():
+                site.close()

@@ -1,16 +1,17 @@
 """The gateway's side of the protocol: hear reports, sign offers, answer requests. One runs per state folder."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edgefs import history
 from edgefs.gateway import keys, stages
-from edgefs.gateway.fleet import TROUBLE, Device, Fleet, fleet_file, status
+from edgefs.gateway.fleet import PENDING, TROUBLE, Device, Fleet, fleet_file, status
 from edgefs.gateway.packages import choose_payload, payload_path
 from edgefs.mqtt import Client, Message, Session
 from edgefs.protocol import topics
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 MAX_DEVICES = 10_000
 _ROLL_CALL_S = 2
 _REMINDER_S = 10
+_ROUTINE_WRITE_S, _ROUTINE_BURST = 60, 30
 _PARCEL_BYTES = 1_900_000  # Under the packet limit of common brokers.
 _ALL_PARCELS_BYTES = 32_000_000
 _PLAUSIBLE_SEQUENCE = 2**63  # Reports are unsigned, and none may use up the numbers.
@@ -43,6 +45,10 @@ def on_duty(settings: Settings) -> Iterator["Courier | None"]:
             yield Courier(settings, client, key)
 
 
+def _essence(report: bytes | None) -> Report | None:
+    return Report.decode(report)._replace(inputs_stale=False) if report else None
+
+
 class Courier:
     def __init__(self, settings: Settings, client: Client, key: Ed25519PrivateKey) -> None:
         self._settings, self._client, self._key = settings, client, key
@@ -51,7 +57,7 @@ class Courier:
         self.fleet = Fleet()
         self.active_at = time.monotonic()
         self._connection = 0
-        self._settled_at = 0.0
+        self._settled_at = self._spent_until = -math.inf
         self._stamp: tuple[int, int] | None = None
 
     def turn(self, timeout_s: float) -> None:
@@ -148,12 +154,23 @@ class Courier:
         for name in self._reports.keys() - fleet.devices.keys():
             if len(fleet.devices) < MAX_DEVICES:
                 fleet.devices[name] = Device()
+        afford_routine = cache(self._afford_routine_write)
         for name, device in fleet.devices.items():
             report = self._reports.get(name, device.last_report)
             online = self._online.get(name, device.online and time.monotonic() < self._roll_call_ends)
             if (report, online) != (device.last_report, device.online):
-                device.last_report, device.online, device.changed_us = report, online, now
+                routine = _essence(report) == _essence(device.last_report) and device.state not in PENDING
+                if not routine or afford_routine():
+                    device.last_report, device.online, device.changed_us = report, online, now
             stages.note_answer(device)
+
+    def _afford_routine_write(self) -> bool:
+        """Devices that sleep and sensors that flicker must not wear out an SD card."""
+        now = time.monotonic()
+        spent_until = max(self._spent_until, now - _ROUTINE_BURST * _ROUTINE_WRITE_S) + _ROUTINE_WRITE_S
+        if spent_until <= now:
+            self._spent_until = spent_until
+        return spent_until <= now
 
     def _check_fit(self, fleet: Fleet) -> None:
         """Unanswered offers are checked too, as a parcel is signed before its device has said what it takes."""
@@ -161,11 +178,8 @@ class Courier:
             if device.desired and name in self._reports and device.state in ("waiting", "unfit", "offered"):
                 fit = choose_payload(fleet.packages[device.desired], device.report)
                 device.unfit = fit if isinstance(fit, str) else None
-                if (
-                    not device.due
-                    and device.manifest
-                    and (isinstance(fit, str) or fit.sha256 != device.manifest.sha256)
-                ):
+                sha256 = None if isinstance(fit, str) else fit.sha256
+                if not device.due and device.manifest and device.manifest.sha256 != sha256:
                     device.due, device.offer = True, None
 
     def _sign(self, fleet: Fleet, name: str, now: int) -> None:
@@ -188,12 +202,8 @@ class Courier:
             manifest = device.manifest if device.answer == "offered" else None
             if device.parcel and not (manifest and manifest.sequence == device.parcel):
                 parcels[name], device.parcel = b"", 0
-            if (
-                device.offer
-                and manifest
-                and manifest.format == Format.ONNX
-                and manifest.size < min(room, _PARCEL_BYTES)
-            ):
+            limit = min(room, _PARCEL_BYTES)
+            if device.offer and manifest and manifest.format == Format.ONNX and manifest.size < limit:
                 parcels[name] = device.offer + self._payload(manifest.model, manifest.format)
                 device.parcel, room = manifest.sequence, room - manifest.size
         return parcels

@@ -112,10 +112,8 @@ def rollback(settings: Settings, devices: Sequence[str] = (), wait_us: int | Non
                 raise InputError(message)
             log.warning(message)
         for old, new in {(undone[name], model) for name, model in targets.items()}:
-            moved = [name for name in targets if (undone[name], targets[name]) == (old, new)]
-            history.record(
-                settings.state_dir, None, old, "rolled back", [f"{listing(moved)} back to {new or 'no model'}"]
-            )
+            moved = listing(name for name in targets if (undone[name], targets[name]) == (old, new))
+            history.record(settings.state_dir, None, old, "rolled back", [f"{moved} back to {new or 'no model'}"])
         return targets
 
     if not fleet_file(settings.state_dir).read().last_devices:

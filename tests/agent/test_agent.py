@@ -7,13 +7,14 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edgefs import export, features
+from edgefs.features.recipe import Feature, Input, Recipe
 from edgefs.gateway import fleet, keys
 from edgefs.history import model_id
 from edgefs.modelfile import Card, Model
 from edgefs.predictor import Predictor
 from edgefs.protocol.messages import Chunk, Format, Problem
 from edgefs.readings import Series
-from edgefs.units import SECOND, format_time
+from edgefs.units import HOUR, SECOND, format_time
 from tests.agent.offers import offer
 from tests.fleet import making
 from tests.support import stop, wait_for
@@ -198,6 +199,23 @@ def test_a_model_of_rows_answers_each_message(cli, agent, listener, tmp_path):
     times = [making.START_US + number * SECOND for number in range(3)]
     listener.send("tank", zip(times, [{"level": 0.9}, {"level": None}, {"level": 0.1}], strict=True))
     assert heard(listener, 3) == list(zip(map(format_time, times), ["high", "", "low"], strict=True))
+
+
+def test_a_retained_state_from_before_the_model_still_stands(cli, agent, listener, tmp_path):
+    inputs = (Input("door", hold_us=HOUR, required=True), Input("level", SECOND, hold_us=3 * SECOND))
+    columns = (Feature("last(door)", "door", "last"), Feature("last(level)", "level", "last"))
+    card = Card(recipe=Recipe(SECOND, SECOND, inputs, columns), classes=("shut", "open"), kind="tree", verdict="proven")
+    X = np.array([[0, 5], [1, 5]] * 20, np.float32)
+    listener.client.publish("hall", b'{"door": 1, "level": 5}', retain=True)
+    listener.client.flush()
+    agent()
+    push(cli, making.save(tmp_path, export.to_onnx(export.fit("tree", X, X[:, 0].astype(int), 0), card, X)))
+
+    def answered():
+        listener.client.publish("hall", b'{"level": 5}')
+        return listener.predictions()
+
+    assert wait_for(answered)[0]["label"] == "open"
 
 
 def test_bad_options_get_one_clear_message(cli, agent, spawn, trust, state, tmp_path):

@@ -187,6 +187,19 @@ def test_nonsense_from_devices_does_not_stop_the_courier(cli, daemon, settings, 
     assert a.running < 2**63
 
 
+def test_a_device_that_keeps_sleeping_and_waking_causes_few_writes(settings, state):
+    changes = set()
+    with courier.on_duty(settings) as duty, Client(settings) as client:
+        client.publish("edgefs/a/out/report", Report(1).encode())
+        for number in range(100):
+            client.publish("edgefs/a/out/online", b"%d" % (number % 2))
+            duty.turn(60)
+            changes |= {status.changed_us for status in fleet.statuses(state)}
+        client.publish("edgefs/a/out/report", Report(1, running_sequence=1, model="0" * 12).encode())
+        wait_for(lambda: duty.turn(0.1) or fleet.statuses(state)[0].reported)
+    assert 1 < len(changes) < 40
+
+
 def test_an_unproven_model_needs_force(cli, device, tmp_path, state):
     model = making.save(tmp_path, making.onnx_model(verdict="unproven"))
     with running(device("a")) as (a,):
