@@ -22,6 +22,7 @@ from edgefs.units import DAY, now_us, parse_time
 
 MODELS_PER_TASK = 30
 MAX_DECISIONS = 1000
+_FROM_ELSEWHERE = "push"
 _FOLDER_NAME = re.compile(r"(\d+)-(\d{8}T\d{6}Z)-(.+)")
 
 
@@ -96,8 +97,8 @@ def resolve(state_dir: Path, text: str) -> Path:
         return path.parent if path.name == MODEL_FILE else path
     history = entries(state_dir)
     if text == "latest" and history:
-        return history[-1].folder
-    known = {folder.name: folder for folder in deployed(state_dir)} | {entry.id: entry.folder for entry in history}
+        return ([entry for entry in history if entry.task != _FROM_ELSEWHERE] or history)[-1].folder
+    known = {entry.id: entry.folder for entry in history}
     found = [folder for id_, folder in known.items() if folder.name == text or (len(text) > 3 and id_.startswith(text))]
     if len(found) == 1:
         return found[0]
@@ -116,13 +117,19 @@ def deployed(state_dir: Path) -> list[Path]:
 
 
 def keep_deployed(state_dir: Path, onnx_bytes: bytes, source: Path) -> None:
-    """Copy a model, with the evidence in the folder `source`, so that devices can get it whatever becomes of that."""
-    folder = deployed_folder(state_dir, model_id(onnx_bytes))
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in (RESULT_FILE, REPORT_FILE):
-        if (source / name).is_file():
-            write_atomic(folder / name, (source / name).read_bytes())
-    write_atomic(folder / MODEL_FILE, onnx_bytes)
+    """Copy a model, with the evidence in the folder `source`, so that devices can get it whatever becomes of that.
+
+    One from elsewhere also enters the history.
+    """
+    id_ = model_id(onnx_bytes)
+    evidence = {name: (source / name).read_bytes() for name in (RESULT_FILE, REPORT_FILE) if (source / name).is_file()}
+    folders = [deployed_folder(state_dir, id_)]
+    if all(entry.id != id_ for entry in entries(state_dir)):
+        folders.append(new_folder(state_dir, _FROM_ELSEWHERE))
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in (evidence | {MODEL_FILE: onnx_bytes}).items():
+            write_atomic(folder / name, content)
 
 
 def release_deployed(state_dir: Path, still_needed: Collection[str]) -> None:

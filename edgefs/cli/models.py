@@ -27,8 +27,8 @@ class _Model(msgspec.Struct):
     id: str
     folder: str
     created: str
-    task: str | None
-    devices: list[str]
+    task: str
+    devices: list[str] = []
     label: str | None = None
     verdict: str | None = None
     reasons: list[str] = []
@@ -80,15 +80,12 @@ def _time(time_us: int) -> str:
 
 def _models(state_dir: Path) -> list[_Model]:
     devices = statuses(state_dir)
-    found = [(entry.time_us, entry.id, entry.folder, entry.task) for entry in history.entries(state_dir)]
-    known = {id_ for _, id_, _, _ in found}
-    pushed = [folder for folder in history.deployed(state_dir) if folder.name not in known]
-    outside = [(folder.stat().st_mtime_ns // 1000, folder.name, folder, None) for folder in pushed]
     models = []
-    for time_us, id_, folder, task in sorted([*found, *outside], key=lambda each: each[0]):
-        model = _Model(id_, str(folder), _time(time_us), task, [d.device for d in devices if d.reported == id_])
+    for entry in history.entries(state_dir):
+        model = _Model(entry.id, str(entry.folder), _time(entry.time_us), entry.task)
+        model.devices = [device.device for device in devices if device.reported == model.id]
         with suppress(InputError):
-            result = Result.load(folder)
+            result = Result.load(entry.folder)
             model.label, model.verdict, model.reasons = result.label, result.verdict, result.reasons
             model.balanced_accuracy = result.holdout.balanced_accuracy
             model.features, model.sensors = result.features, result.sensors
@@ -100,4 +97,4 @@ def _row(model: _Model) -> tuple[object, ...]:
     evidence: tuple[object, ...] = ("-",) * 4
     if model.verdict:
         evidence = (model.verdict, f"{model.balanced_accuracy:.3f}", len(model.features), listing(model.sensors, 3))
-    return (model.id, model.created, model.task or "-", *evidence, listing(model.devices, 3))
+    return (model.id, model.created, model.task, *evidence, listing(model.devices, 3))

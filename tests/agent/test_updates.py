@@ -30,6 +30,7 @@ def folder(tmp_path):
     return tmp_path / "before"
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_line_of_an_update_leaves_a_working_model(folder):
     old, new = model_id(onnx_model(1)), model_id(onnx_model(2))
     (folder.parent / "new.onnx").write_bytes(onnx_model(2))

@@ -34,7 +34,7 @@ def test_version_1_opens_whole(pushed, state):
         ("away", "offered", first, None),
         ("pi", "confirmed", second, second),
     ]
-    assert [entry.id for entry in history.entries(state)] == [first]
+    assert [entry.id for entry in history.entries(state)] == pushed
     slots = Slots(state / "agents/pi")
     assert (slots.model.id, slots.state.highest_sequence) == (
         second,

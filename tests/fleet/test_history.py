@@ -21,6 +21,14 @@ def test_a_model_is_found_by_path_id_or_latest(state):
         history.resolve(state, "nothing")
 
 
+def test_a_model_pushed_from_elsewhere_stays_in_the_history_but_is_not_the_latest(state, tmp_path):
+    selected = add(state, b"selected")
+    history.keep_deployed(state, b"other", tmp_path)
+    history.release_deployed(state, ())
+    assert (history.resolve(state, history.model_id(b"other")) / "model.onnx").read_bytes() == b"other"
+    assert history.resolve(state, "latest") == selected
+
+
 def test_the_history_is_bounded_but_deployed_models_and_other_tasks_stay(state):
     deployed, other = add(state, b"deployed", "pump"), add(state, b"other", "fan")
     history.keep_deployed(state, b"deployed", deployed)
