@@ -2,12 +2,15 @@
 
 Handing a NumPy Generator to a kernel costs more than moving an agent does, so a stream is an array of one integer: the
 state of SplitMix64 (Steele, Lea, Flood 2014). A loop over bits takes one key from it and hashes the key with a counter.
-No draw then waits for the one before, and the loop runs in vector registers.
+No draw then waits for the one before, and the loop can run in vector registers.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from edgefs.compiled import kernel
@@ -28,14 +31,29 @@ def next_key(stream: Stream) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _hash(typing: Any, key: Any, number: Any) -> Any:
+    """Chris Wellons's lowbias32 of `low half + number * odd high half`.
+
+    Written in LLVM because numba widens all arithmetic to 64 bits, which NEON and AVX2 cannot multiply.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = ir.IntType(32)
+        low, count = (builder.trunc(arg, word) for arg in args)
+        high = builder.trunc(builder.lshr(args[0], args[0].type(32)), word)
+        x = builder.add(low, builder.mul(count, builder.or_(high, word(1))))
+        for shift, factor in (16, 0x7FEB352D), (15, 0x846CA68B), (16, 1):
+            x = builder.mul(builder.xor(x, builder.lshr(x, word(shift))), word(factor))
+        return x
+
+    return types.int32(types.uint64, types.int64), emit
+
+
 @kernel()
 def draw(key: np.uint64, number: int) -> float:
-    """The key's draw of this number, from (0, 1) and never 0.5. The hash is Chris Wellons's lowbias32."""
-    u32 = np.uint32
-    x = u32(u32(key) + u32(number) * (u32(key >> np.uint64(32)) | u32(1)))
-    x = u32(u32(x ^ (x >> u32(16))) * u32(0x7FEB352D))
-    x = u32(u32(x ^ (x >> u32(15))) * u32(0x846CA68B))
-    return (np.int32(x ^ (x >> u32(16))) + (2.0**31 + 0.5)) * 2.0**-32
+    """The key's draw of this number, from (0, 1) and never 0.5."""
+    return (_hash(key, number) + (2.0**31 + 0.5)) * 2.0**-32
 
 
 @kernel()
