@@ -32,10 +32,11 @@ class Stream:
         self._frame_us, self._hop_us = recipe.timing
         self.tracks = {source.channel: Track(source) for source in recipe.inputs}
         self._reaches = list(zip(self.tracks.values(), reaches_us(recipe), strict=True))
-        self._trust_us = min(source.hold_us for source in recipe.inputs)
         self._only_events = not any(source.period_us for source in recipe.inputs)
+        self._trust_us = _PATIENCE_US if self._only_events else min(source.hold_us for source in recipe.inputs)
         self._wait_us = _FIRST_WAIT_US
         self._nothing: Batch = ([], np.empty((0, len(recipe.features)), np.float32))
+        self._owed = self._nothing  # The frames that a restart closed.
         self._begin(-math.inf)
 
     def _begin(self, since_us: float) -> None:
@@ -116,6 +117,8 @@ class Stream:
     def _restart(self, clock_us: float) -> None:
         runs = {track: track.rewound if track.rewound_at == clock_us else [] for track in self.tracks.values()}
         since_us = min(run[0][0] for run in runs.values() if run)
+        if self._next_us is not None:
+            self._owed = self._with_owed(self._close(clock_us))
         for track, run in runs.items():
             # A contact that last changed before the new start is still in that state.
             place = 0 if track.source.period_us else bisect_left(track.times, since_us)
@@ -127,6 +130,19 @@ class Stream:
 
     def poll(self, now_us: int | None = None) -> Batch:
         """The frames that have closed. Given the wall time, a frame waits only seconds for a silent channel."""
+        return self._with_owed(self._due(now_us))
+
+    def flush(self) -> Batch:
+        """The frames up to the newest reading, without waiting for any channel."""
+        return self._with_owed(self._close(self._newest_us()))
+
+    def _with_owed(self, batch: Batch) -> Batch:
+        if self._owed is self._nothing:
+            return batch
+        owed, self._owed = self._owed, self._nothing
+        return owed[0] + batch[0], np.concatenate([owed[1], batch[1]])
+
+    def _due(self, now_us: int | None) -> Batch:
         end_us = self._upcoming_us()
         live_us = self._live_us(now_us) if now_us is not None and self._only_events else -math.inf
         if end_us is None or (end_us > self._newest_us() and end_us > live_us):
@@ -137,10 +153,6 @@ class Stream:
         if now_us is not None:
             self._give_up_waiting(end_us, now_us)
         return self._close(min([clock_us, *(track.due_us for track in self._awaited(clock_us, end_us))]))
-
-    def flush(self) -> Batch:
-        """The frames up to the newest reading, without waiting for any channel."""
-        return self._close(self._newest_us())
 
     def _awaited(self, clock_us: float, end_us: int) -> list[Track]:
         if clock_us - end_us > _PATIENCE_US:
@@ -163,7 +175,9 @@ class Stream:
         if newest_us != self._heard[0]:
             self._heard = (newest_us, now_us)
         lag_us = self._heard[1] - newest_us
-        return now_us - lag_us - _FIRST_WAIT_US if abs(lag_us) < _PATIENCE_US else -math.inf
+        if abs(lag_us) < _PATIENCE_US:
+            return now_us - lag_us - _FIRST_WAIT_US
+        return newest_us if lag_us > 0 else -math.inf  # A replay, or a time in the future.
 
     def _upcoming_us(self) -> int | None:
         if self._next_us is not None:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +35,7 @@ class _Outlook:
 
     end_us: int
     learn_us: tuple[int, int] | None
-    unusable: tuple[str, ...] = ()
+    unusable: Sequence[str] = ()
     accepted: Baseline | None = None
 
 
@@ -123,8 +124,7 @@ class _Cycle:
         if current is None or state.baseline is None:
             state.findings, state.accuracy = [], None
             return _Outlook(end_us, dataset.window_us)
-        exam = Exam(dataset, self.options, *current.recipe.timing)
-        unusable = self._note_findings(current, state.baseline, exam)
+        exam, unusable = self._examine(current, state.baseline, dataset)
         split_us = exam.newest_us(current.seen_until_us)
         if not exam.conclusive(exam.since(split_us)):
             return _Outlook(end_us, None)
@@ -134,18 +134,20 @@ class _Cycle:
         accepted = drift.widened(state.baseline, current, dataset) if "input drift" in kinds else None
         return _Outlook(end_us, (start_us, split_us), unusable, accepted)
 
-    def _note_findings(self, current: Contender, baseline: Baseline, exam: Exam) -> tuple[str, ...]:
-        """Gives the channels that a new model must not use."""
-        state, dataset = self.state, exam.dataset
+    def _examine(self, current: Contender, baseline: Baseline, dataset: training.Dataset) -> tuple[Exam, list[str]]:
+        """Note the findings, first those that need no labels. Also gives the channels that no new model may use."""
+        state = self.state
+        faults = list(drift.sensor_faults(current, baseline, dataset))
+        # A broken sensor explains any drift, and calls for a repair rather than for a new model.
+        state.findings = list(faults or drift.input_drift(current, baseline, dataset))
+        exam = Exam(dataset, self.options, *current.recipe.timing)
+        state.accuracy, fallen = drift.recent_accuracy(current, exam)
+        state.findings += [fallen] if fallen and not faults else []
         silent = drift.silent_channels(exam)
         state.silent = sorted(silent & {*state.silent, *(current.result.dropped if current.result else ())})
-        faults = list(drift.sensor_faults(current, baseline, dataset))
-        state.accuracy, fallen = drift.recent_accuracy(current, exam)
-        # A broken sensor explains any drift, and calls for a repair rather than for a new model.
-        drifts = [] if faults else [*drift.input_drift(current, baseline, dataset), *filter(None, [fallen])]
-        state.findings = [*faults, *drifts, *drift.lost_options(state.silent)]
+        state.findings += drift.lost_options(state.silent)
         local = current.local_names(dataset.channels)
-        return tuple(sorted(silent | {local[fault.subject] for fault in faults if fault.subject in local}))
+        return exam, sorted(silent | {local[fault.subject] for fault in faults if fault.subject in local})
 
     def _baseline(self, current: Contender) -> Baseline:
         """From what the model learned from if the store still has that, else from the window as it is now."""
@@ -171,7 +173,7 @@ class _Cycle:
         pause_us = self.task.window_us // 10 << min(max(state.fruitless - 1, 0), 3)
         return alarms[-1] if abs(outlook.end_us - (state.learned_until_us or 0)) >= pause_us else None
 
-    def _select(self, learn_us: tuple[int, int], unusable: tuple[str, ...]) -> Contender:
+    def _select(self, learn_us: tuple[int, int], unusable: Sequence[str]) -> Contender:
         options = replace(self._within(*learn_us), exclude=(*self.options.exclude, *unusable))
         folder = history.new_folder(self.settings.state_dir, self.name)
         try:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edgefs import features, training
@@ -13,6 +14,7 @@ from edgefs.readings import Recording, format_value, parse_value
 from edgefs.result import RESULT_FILE, Result
 from edgefs.settings.select import SelectOptions
 from edgefs.ties import Ties
+from edgefs.training.sensors import match_all
 
 MIN_EPISODES = 6
 _CONFIDENCE = 0.99
@@ -59,14 +61,18 @@ class Exam:
 
     def __init__(self, dataset: training.Dataset, options: SelectOptions, frame_us: int, hop_us: int) -> None:
         self.dataset = dataset
-        sensed = [
-            {name: series for name, series in source.recording.items() if name not in (dataset.label, dataset.group)}
-            for source in dataset.sources
-        ]
+        ignored = {dataset.label, dataset.group, *match_all("exclude", options.exclude, dataset.channels)}
+        sensed = [{name: part for name, part in s.recording.items() if name not in ignored} for s in dataset.sources]
         bank = features.plan(sensed, frame_us, hop_us, dataset.holds)
         self.inputs = bank.inputs
-        frames = training.labelled_frames(dataset, bank.only(own[0] for own in bank.columns().values()), options)
-        self.layout, self.classes = frames.layout, frames.classes
+        presence = bank.only(own[0] for own in bank.columns().values())
+        # The classes are picked here, since a stretch may well lack one that the task names.
+        frames = training.labelled_frames(dataset, presence, replace(options, classes=()))
+        named = {class_key(part) for text in options.classes for part in (text, *text.split(","))}
+        kept = [number for number, name in enumerate(frames.classes) if not named or class_key(name) in named]
+        found = frames.layout[np.flatnonzero(np.isin(frames.layout.y, kept))]
+        self.layout = Layout.of(np.searchsorted(kept, found.y), found.ends, found.recordings, found.groups, frame_us)
+        self.classes = [frames.classes[number] for number in kept]
         self.starts_us = self.layout.ends - frame_us
 
     def since(self, time_us: int) -> Indices:

@@ -117,10 +117,11 @@ def test_one_message_with_a_wild_time_changes_nothing(wild_us, place):
 
 
 @pytest.mark.parametrize("second_start_us", [START, START + 20 * SECOND, START - 400 * DAY])
-def test_a_replay_from_an_earlier_time_starts_afresh(second_start_us):
+@pytest.mark.parametrize("every", [1, 300])
+def test_a_replay_from_an_earlier_time_starts_afresh(second_start_us, every):
     first, second = pair(), pair(start_us=second_start_us, seed=1)
     recipe = recipe_of(first)
-    live = feed(Stream(recipe), in_order(first) + in_order(second))
+    live = feed(Stream(recipe), in_order(first) + in_order(second), every)
     assert live == offline(recipe, first) + offline(recipe, second)
 
 
@@ -150,3 +151,26 @@ def test_a_live_door_contact_is_predicted_between_its_changes():
     ends_us, values = stream.poll(now_us=START + 2 * MINUTE)
     assert ends_us[-1] >= START + 2 * MINUTE - 2 * SECOND
     assert (values[:, 0] == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_stream_recovers_from_any_muddle_of_times(seed):
+    random = np.random.default_rng(seed)
+    clean = pair(90)
+    recipe = recipe_of(clean)
+    steps = random.choice([0, 100_000, -300_000, 5 * SECOND, -HOUR, 9 * DAY], 300, p=[0.2, 0.7, 0.04, 0.03, 0.02, 0.01])
+    times_us = START + int(random.integers(-2, 2)) * HOUR + np.cumsum(steps)
+    muddle = [
+        ("ab"[random.integers(2)], time_us, [1.0, np.nan, "x"][random.integers(3)]) for time_us in times_us.tolist()
+    ]
+    stream = Stream(recipe)
+    feed(stream, muddle)
+    assert feed(stream, in_order(clean))[-20:] == offline(recipe, clean)[-20:]
+
+
+def test_a_door_contact_with_one_wild_time_carries_on():
+    door = {"door": Series(START + np.array([0, 70, 200, 330, 335]) * SECOND, np.arange(5) % 2.0)}
+    readings = in_order(door)
+    readings.insert(2, ("door", START + HOUR, 1.0))
+    recipe = recipe_of(door)
+    assert feed(Stream(recipe), readings) == offline(recipe, door)

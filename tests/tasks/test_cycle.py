@@ -6,8 +6,10 @@ import pytest
 from edgefs import history
 from edgefs.gateway import fleet, rollout
 from edgefs.gateway.fleet import fleet_file
+from edgefs.readings import gather
 from edgefs.settings import Settings
-from tests.tasks.plant import MOVED, Plant
+from edgefs.store import Store
+from tests.tasks.plant import MOVED, WINDOW_ROWS, Plant
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +126,7 @@ def test_a_task_without_data_waits_and_says_why(state):
     assert list(state.glob("models/2*")) == []
 
 
+@pytest.mark.slow
 def test_a_new_device_gets_the_current_model_and_a_rollback_stands(state, broker):
     plant = Plant(state).record()
     options = {"broker": broker.url, "push": ("a",), "max_features": 2}
@@ -137,3 +140,35 @@ def test_a_new_device_gets_the_current_model_and_a_rollback_stands(state, broker
     rollout.rollback(Settings(state=str(state), broker=broker.url))
     assert "taken off the devices" in plant.run(due=True, **options).reasons[1]
     assert fleet.statuses(state)[0].desired == model
+
+
+@pytest.mark.parametrize("state_now", [float("nan"), "normal"])
+def test_sensors_are_watched_when_labels_end_or_lack_a_named_class(plant, state_now):
+    plant.record(2 * WINDOW_ROWS, lambda row: without("current")(row) | {"state": state_now})
+    state = plant.run(classes=("normal", "worn", "blocked"))
+    assert (plant.findings(), state.accuracy, state.waiting) == ({("dead", "pump/current")}, None, None)
+
+
+def test_a_label_alone_shows_every_sensor_as_gone(plant):
+    plant.record(2 * WINDOW_ROWS, lambda row: {"state": row["state"]}).run()
+    assert {kind for kind, _ in plant.findings()} == {"dead", "silent"}
+
+
+@pytest.mark.slow
+def test_pooled_machines_with_a_binned_label_are_watched_each_by_itself(state):
+    plants = [Plant(state, seed) for seed in range(4)]
+
+    def record(count, dead=None):
+        for number, plant in enumerate(plants):
+            rows = ((t, {k: row[k] for k in ("current", "power", "flow")}) for t, row in plant.rows(count))
+            readings = ((f"site/p{number}/{k}", t, v) for t, row in rows for k, v in row.items())
+            Store(state).add([gather(reading for reading in readings if reading[0] != dead)])
+
+    for plant in plants:
+        plant.machine.step = lambda step=plant.machine.step: (row := step()) | {"power": len(row["state"])}
+    options = {"devices": "site/+", "label": "power", "bins": "6.5"}
+    record(WINDOW_ROWS)
+    assert plants[0].run(**options).chosen_features
+    record(1800, dead="site/p2/current")
+    assert "not used" in plants[0].run(due=True, **options).decision
+    assert plants[0].findings() == {("dead", "current of p2")}
