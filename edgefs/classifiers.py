@@ -29,7 +29,7 @@ def build(kind: str, seed: int = 0) -> Any:
         "forest": lambda: ensemble.ExtraTreesClassifier(
             31, max_leaf_nodes=128, max_features=0.6, min_weight_fraction_leaf=0.003, **shared
         ),
-        "svm": lambda: svm.SVC(C=3, **shared),
+        "svm": lambda: svm.SVC(C=15, **shared),
         "qda": lambda: discriminant_analysis.QuadraticDiscriminantAnalysis(reg_param=VARIANCE_FLOOR),
         "mlp": lambda: neural_network.MLPClassifier((24,), solver="lbfgs", alpha=1, max_iter=80, random_state=seed),
         "linear": lambda: linear_model.LogisticRegression(max_iter=100, tol=1e-3, **shared),

@@ -17,7 +17,7 @@ BY_SIZE = ("linear", "bayes", "tree", "qda", "mlp", "svm", "forest", "knn")
 
 # A difference in loss is a tie if it is within its standard error, taken to lie between these.
 _LEAST_NOISE = 0.002
-_MOST_NOISE = 0.01
+_MOST_NOISE = 0.04
 # Summed over the folds.
 _TRAINING_ROWS = 3000
 _TEST_ROWS = 1500
@@ -27,12 +27,16 @@ class _Contest:
     """The folds, thinned, and each test row's share of a class-balanced mean."""
 
     def __init__(self, X: Floats, y: Numbers, folds: Sequence[tuple[Numbers, Numbers]], seed: int) -> None:
-        self.rounds = []
+        self.rounds, tested = [], []
         for train, test in folds:
             train = train[thin(y[train], max(500, _TRAINING_ROWS // len(folds)))]
             test = test[thin(y[test], _TEST_ROWS // len(folds))]
             self.rounds.append((Trainer(X[train], y[train], seed), X[test], y[test]))
-        truth = np.concatenate([y_test for *_, y_test in self.rounds])
+            tested.append(test)
+        rows = np.concatenate(tested)
+        truth = y[rows]
+        # Neighbouring frames are near copies, so a run of one label counts as one piece of evidence.
+        self.episodes = np.cumsum(np.diff(y, prepend=y[0]) != 0)[rows]
         self.weights = 1 / np.bincount(truth)[truth] / len(np.unique(truth))
 
     def losses(self, kind: str, size: float, to_beat: float) -> Losses | None:
@@ -46,7 +50,7 @@ class _Contest:
 
     def ties(self, losses: Losses, best: Losses) -> bool:
         gap = (losses - best) @ self.weights
-        noise = np.linalg.norm((losses - best - gap) * self.weights)
+        noise = np.linalg.norm(np.bincount(self.episodes, (losses - best - gap) * self.weights))
         return bool(gap <= np.clip(noise, _LEAST_NOISE, _MOST_NOISE))
 
 

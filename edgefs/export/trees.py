@@ -58,7 +58,9 @@ def _breadth_first(roots: list[int], children: list[list[int]], outcome: list[in
             children[node] = [node, node]
         elif outcome[left] == outcome[right]:
             outcome[node] = outcome[left]
-    splits, places, links = [], [], []
+    splits: list[int] = []
+    links: list[int] = []
+    places = []
     for root in roots:
         places.append(len(splits))
         splits.append(root)

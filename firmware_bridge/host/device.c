@@ -140,9 +140,10 @@ static bool verify(void *context, const uint8_t *bytes, size_t size, const uint8
 static bool use_model(void *context, const edgefs_model *model)
 {
     device *self = context;
-    bool started = model && edgefs_start(&self->stream, model, self->work, WORK_BYTES, on_prediction, self) == EDGEFS_OK;
-    self->model = started ? model : NULL;
-    return started;
+    self->model = NULL;
+    if (model && edgefs_start(&self->stream, model, self->work, WORK_BYTES, on_prediction, self) == EDGEFS_OK)
+        self->model = model;
+    return self->model;
 }
 
 /* ---- MQTT ---- */
@@ -199,7 +200,8 @@ static void connect_to(device *self, const char *host, int port)
     self->mqtt = mosquitto_new(NULL, true, self);
     require(self->mqtt, "out of memory");
     mosquitto_username_pw_set(self->mqtt, getenv("MQTT_USER"), getenv("MQTT_PASSWORD"));
-    require(!authority || !mosquitto_tls_set(self->mqtt, authority, NULL, NULL, NULL, NULL), "cannot read MQTT_CA_FILE");
+    if (authority)
+        require(!mosquitto_tls_set(self->mqtt, authority, NULL, NULL, NULL, NULL), "cannot read MQTT_CA_FILE");
     mosquitto_will_set(self->mqtt, topic(self, "out/online", buffer), 1, "0", 1, true);
     mosquitto_connect_callback_set(self->mqtt, on_connect);
     mosquitto_publish_callback_set(self->mqtt, on_published);

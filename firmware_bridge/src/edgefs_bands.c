@@ -9,7 +9,7 @@ size_t edgefs_spectrum_size(size_t points)
     return size;
 }
 
-/* Tapers the steps with a parabola, scaled so that a band is a root mean square, and stores them in bit-reversed order. */
+/* Tapers the steps with a parabola, scaled so that a band is a root mean square, into bit-reversed order. */
 static void taper(const edgefs_recent *recent, double level, float *values, size_t size)
 {
     float count = (float)recent->count, squared = count * count;

@@ -54,7 +54,9 @@ static void classify(const edgefs_model *model, const float *features, uint8_t *
 
 static edgefs_status check_work(const edgefs_model *model, size_t work_bytes)
 {
-    return !model->parameters ? EDGEFS_BAD_ARGUMENT : work_bytes < model->header.work_bytes ? EDGEFS_NO_ROOM : EDGEFS_OK;
+    if (!model->parameters)
+        return EDGEFS_BAD_ARGUMENT;
+    return work_bytes < model->header.work_bytes ? EDGEFS_NO_ROOM : EDGEFS_OK;
 }
 
 edgefs_status edgefs_classify(const edgefs_model *model, const float *features, void *work, size_t work_bytes,

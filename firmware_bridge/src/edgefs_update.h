@@ -2,7 +2,7 @@
  *
  * A model is fetched into the slot that is not running, hashed, loaded, self-tested and offered to the firmware.
  * Only then does one small write confirm it. Whenever power fails, the old model or the new one runs afterwards.
- * No callback may call back into the updater.
+ * No callback of the port may call back into the updater.
  */
 #ifndef EDGEFS_UPDATE_H
 #define EDGEFS_UPDATE_H
@@ -35,7 +35,7 @@ typedef struct {
     uint32_t built_in_bytes;
     void *context;
 
-    /* Both return false if the flash fails. Between erases, writes go forward and start at multiples of `chunk_bytes`. */
+    /* False if the flash fails. After an erase, writes go forward and start at multiples of `chunk_bytes`. */
     bool (*erase)(void *context, int area);
     bool (*write)(void *context, int area, uint32_t offset, const uint8_t *bytes, size_t size);
     /* A message that cannot be sent may be dropped. */

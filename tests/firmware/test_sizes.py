@@ -13,7 +13,7 @@ from edgefs.firmware.host import samples
 from edgefs.modelfile import Model
 from tests.features.signals import untidy
 from tests.firmware.test_runtime import V1
-from tests.firmware.toolchain import PROGRAMS, build_emulated, functions, linked_size, measure, only
+from tests.firmware.toolchain import PROGRAMS, build, build_emulated, functions, linked_size, measure, only, run
 from tests.selection.test_recordings import predicted, score_against
 
 EVERY_CALL = functions("edgefs.h") + functions("edgefs_update.h")
@@ -23,6 +23,17 @@ LIBM_RAM_BYTES = 104
 def test_the_runtime_with_trees_and_time_domain_features_is_under_8_kb(arm, tmp_path):
     flash_bytes, _ = linked_size(tmp_path / "a.elf", functions("edgefs.h"), *only("TREES"))
     assert flash_bytes < 8192
+
+
+@pytest.mark.parametrize("processor", ["cortex-m0plus", "cortex-m4"])
+def test_the_runtime_has_no_globals_and_needs_four_library_functions(arm, tmp_path, processor):
+    linked = build(
+        "arm-none-eabi-gcc", tmp_path / "all.o", "-mthumb", f"-mcpu={processor}", "-Os", "-r", "-nostdlib", libraries=()
+    )
+    symbols = [line.split()[-2:] for line in run("arm-none-eabi-nm", linked).splitlines()]
+    assert {kind for kind, _ in symbols} <= set("TtrU")
+    wanted = {name for kind, name in symbols if kind == "U" and not name.startswith(("__aeabi", "__gnu"))}
+    assert wanted <= {"memset", "memcpy", "expf", "sqrtf"}
 
 
 @pytest.mark.slow

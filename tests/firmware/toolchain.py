@@ -31,9 +31,9 @@ def run(*command, **options):
     return done.stdout
 
 
-def build(compiler, out, *arguments, source=BRIDGE / "src"):
+def build(compiler, out, *arguments, source=BRIDGE / "src", libraries=("-lm",)):
     """A program or library of the runtime and `arguments`."""
-    run(compiler, *STRICT, f"-I{source}", *sorted(source.glob("*.c")), *arguments, "-lm", "-o", out)
+    run(compiler, *STRICT, f"-I{source}", *sorted(source.glob("*.c")), *arguments, *libraries, "-o", out)
     return out
 
 
@@ -41,13 +41,13 @@ def only(*parts):
     return [f"-DEDGEFS_WITH_{part}={part in parts:d}" for part in PART_BYTES]
 
 
-def build_emulated(out, *arguments):
+def build_emulated(out, *arguments, **options):
     """The command that runs the program on an emulated Cortex-M4, with the files of the current folder.
 
     Its clock advances by a nanosecond per instruction.
     """
     start = ["--specs=rdimon.specs", "-Wl,--section-start=.vectors=0,--undefined=vectors", PROGRAMS / "start.c"]
-    build("arm-none-eabi-gcc", out, *M4, *SMALL, *start, *arguments)
+    build("arm-none-eabi-gcc", out, *M4, *SMALL, *start, *arguments, **options)
     quiet = ["-nographic", "-monitor", "none", "-serial", "none", "-semihosting-config", "enable=on,target=native"]
     return ["qemu-system-arm", "-M", "mps2-an386", *quiet, "-icount", "shift=0", "-kernel", out]
 

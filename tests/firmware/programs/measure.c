@@ -1,5 +1,5 @@
 /* Takes model.bin as an update and runs the samples of input.bin through it, on the emulated Cortex-M4.
- * Prints the bytes of state and deepest stack, then the instructions spent on the samples and the frames that they gave. */
+ * Prints the bytes of state and deepest stack, the instructions spent on the samples, and the number of frames. */
 #include "measure.h"
 
 #include <string.h>
@@ -24,11 +24,17 @@ static int frames;
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 static void count(void *context, const edgefs_prediction *prediction) { frames++; }
 static bool erase(void *context, int area) { return true; }
-static bool store(void *context, int area, uint32_t at, const uint8_t *bytes, size_t size) { return memcpy(areas[area] + at, bytes, size); }
+static bool store(void *context, int area, uint32_t at, const uint8_t *bytes, size_t size)
+{
+    return memcpy(areas[area] + at, bytes, size);
+}
 static void send(void *context, edgefs_message kind, const uint8_t *bytes, size_t size) {}
 static void hash(void *context, const uint8_t *bytes, size_t size, uint8_t out[32]) { memset(out, 0, 32); }
 static bool verify(void *context, const uint8_t *bytes, size_t size, const uint8_t signature[64]) { return true; }
-static bool use(void *context, const edgefs_model *model) { return model && !edgefs_start(&stream, model, work, sizeof work, count, NULL); }
+static bool use(void *context, const edgefs_model *model)
+{
+    return model && !edgefs_start(&stream, model, work, sizeof work, count, NULL);
+}
 
 int main(void)
 {
