@@ -1,7 +1,7 @@
 """Local moves between subsets: add, drop and swap, of features and of whole sensors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -93,6 +93,10 @@ class Climber:
 
     def shrink(self, mask: Masks) -> Step:
         """The best subset on a greedy path downwards. Unlike growing, it keeps features that only work together."""
+        loose = replace(self, limits=replace(self.limits, max_features=len(mask)))
+        mask = loose.limits.fit(mask)
+        while mask.sum() > self.limits.max_features:
+            mask = loose._drop(mask).mask
         best = step = self.best(mask[None])
         while step.fitness < math.inf:
             step = self._drop(step.mask)
@@ -101,7 +105,13 @@ class Climber:
 
     def climb(self, step: Step) -> Step:
         """Move until nothing nearby is better, trying the cheaper kinds of move first."""
-        moves = [self._drop, self._swap, self._add, *([self._change_sensor] if self.limits.priced else [])]
+        moves = [
+            self._drop,
+            self._swap,
+            self._add,
+            self._replace,
+            *([self._change_sensor] if self.limits.priced else []),
+        ]
         while step.fitness < math.inf:
             better = next((near for move in moves if (near := move(step.mask)).fitness < step.fitness), None)
             if better is None:
@@ -136,6 +146,13 @@ class Climber:
     def _swap(self, mask: Masks) -> Step:
         incoming = np.array([feature for feature in self.helpful if not mask[feature]][-_SWAPPED_IN:], int)
         return self.best(unions(toggled(mask, np.flatnonzero(mask)), toggled(np.zeros_like(mask), incoming)))
+
+    def _replace(self, mask: Masks) -> Step:
+        """At the limit on features no addition can show what would help, so make room for one, in each weak place."""
+        full = mask.sum() == self.limits.max_features
+        rests = toggled(mask, np.flatnonzero(mask & full))
+        steps = [self._add(rests[place]) for place in self.leaders(rests, _FINALISTS)[0]]
+        return min(steps, key=lambda step: step.fitness, default=Step(mask, math.inf))
 
     def _change_sensor(self, mask: Masks) -> Step:
         """Add a sensor or trade one. A newcomer's first features are a guess, so the best trade gets to settle."""

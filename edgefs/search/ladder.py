@@ -1,6 +1,5 @@
 """A good subset for every sensor budget, not only for the one that the search prefers."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from edgefs.scoring import Masks
 from edgefs.search.climber import Climber, Prices, Step, unions
 from edgefs.search.ledger import Entries
-from edgefs.search.limits import ALLOWED, COST
+from edgefs.search.limits import COST
 
 _PAST_THE_CHOICE = 2
 _RIVALS = 3
@@ -41,7 +40,6 @@ def _rung(climber: Climber, max_sensors: int, max_cost: float) -> Climber:
 def _best_of(rung: Climber, starts: Masks, rivals: int) -> Step:
     """Climb from the most promising starts, and from the best subset known that fits the budget."""
     entries = Entries(rung.ledgers[-1], rung.limits)
-    fitness = np.where(entries.measures[ALLOWED], entries.losses + rung.prices.of(entries.measures), math.inf)
-    known = rung.best(entries.lowest(fitness)[None])
+    known = entries.masks(np.argsort(entries.losses + rung.prices.of(entries.measures), kind="stable")[:1])
     grown = [rung.grow(starts[place]) for place in rung.leaders(starts, rivals)[0]]
-    return rung.climb(min([known, *grown], key=lambda step: step.fitness))
+    return rung.climb(min([rung.best(known), *grown], key=lambda step: step.fitness))

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from edgefs.scoring import Array, Crew, Masks, Scorer
-from edgefs.search.limits import Limits
+from edgefs.search.limits import ALLOWED, Limits
 
 _BATCH_S = 0.1
 _BATCH_BYTES = 1 << 20
@@ -42,19 +42,19 @@ class Ledger:
             raise OutOfTime
 
     def unpack(self, keys: list[bytes]) -> Masks:
-        packed = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1)
+        packed = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), (self.width + 7) // 8)
         return np.unpackbits(packed, axis=1, count=self.width).view(bool)
 
 
 class Entries:
-    """A ledger's subsets as arrays, in the order of their scoring."""
+    """A ledger's allowed subsets as arrays, in the order of their scoring."""
 
     def __init__(self, ledger: Ledger, limits: Limits) -> None:
-        self._ledger, self._keys = ledger, list(ledger.known)
-        self.losses = np.array(list(ledger.known.values()))
-        step = 1 + _BATCH_BYTES // ledger.width
-        parts = [limits.measure(ledger.unpack(self._keys[i : i + step])) for i in range(0, len(self._keys), step)]
-        self.measures = np.hstack(parts)
+        keys, step = list(ledger.known), 1 + _BATCH_BYTES // ledger.width
+        measures = np.hstack([limits.measure(ledger.unpack(keys[i : i + step])) for i in range(0, len(keys), step)])
+        allowed = np.flatnonzero(measures[ALLOWED])
+        self._ledger, self._keys = ledger, [keys[i] for i in allowed]
+        self.losses, self.measures = np.array([ledger.known[key] for key in self._keys]), measures[:, allowed]
 
     def masks(self, indices: Array) -> Masks:
         return self._ledger.unpack([self._keys[i] for i in indices])

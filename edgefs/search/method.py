@@ -47,7 +47,7 @@ class Method(ABC):
 
     @abstractmethod
     def run(self) -> None:
-        """Fill the ledger, with allowed subsets only. It may be stopped at any point."""
+        """Fill the ledger, beginning with an allowed subset. It may be stopped at any point."""
 
     @abstractmethod
     def answer(self, entries: Entries) -> Masks:

@@ -38,6 +38,7 @@ class Refined(Method):
         limits = replace(limits.narrowed(features), tolls=FEATURE_PRICE + DRIFT_PRICE * drifts(problem))
         super().__init__(problem, limits, features, setting)
         self._start = np.isin(features, start)
+        self._start &= self._start.cumsum() <= 2 * _LONGEST_PREFIX  # A published search may have left hundreds.
         self._compiled = isinstance(self.options.model, str) and self.options.model in COMPILED
         self._climber = Climber([*self._rough_ledgers(), self.ledger], self.limits, _prices(self.limits), {})
 
@@ -82,7 +83,7 @@ class Refined(Method):
         ]
         if width <= _EXHAUSTIVE_WIDTH:
             starts.append(climber.best(np.arange(1, 2**width)[:, None] >> np.arange(width) & 1 == 1))
-        starts += [climber.grow(base), climber.shrink(prefixes[-1])]
+        starts += [climber.grow(base), climber.shrink(np.arange(width) < _LONGEST_PREFIX)]
 
         pairs = partners(self.ledger.scorer.problem, np.arange(min(width, _PAIRED)), _PAIRS)
         couples = toggled(nothing, pairs[:, 0]) | toggled(nothing, pairs[:, 1])

@@ -33,9 +33,16 @@ def test_a_pair_that_only_works_together_is_found_among_many(seed):
     assert search(X, X[:, 70] * X[:, 555] > 0, folds, SearchOptions()).columns == (70, 555)
 
 
-def test_parity_of_four_is_found():
+@pytest.mark.parametrize("limit", [None, 5])
+def test_parity_of_five_is_found(limit):
     X = np.random.default_rng(0).integers(0, 2, (900, 12))
-    assert search(X, X[:, 2:6].sum(axis=1) % 2, blocks(900), SearchOptions()).columns == (2, 3, 4, 5)
+    assert search(X, X[:, 2:7].sum(axis=1) % 2, blocks(900), SearchOptions(max_features=limit)).columns == (
+        2,
+        3,
+        4,
+        5,
+        6,
+    )
 
 
 def test_glitches_gaps_constants_and_copies_hide_nothing():
