@@ -5,6 +5,7 @@ Read: a window of 64 channels at 10 Hz into arrays, from the middle of a store t
 Pause: the longest step of upkeep while sample arrays pour into a store that is at its cap.
 """
 
+import logging
 import sqlite3
 import tempfile
 import time
@@ -94,6 +95,7 @@ def pause_row(cap):
 
 
 def main():
+    logging.disable(logging.WARNING)
     print_table("Bytes a reading", ("data", "readings", "row per reading", "edgefs", "ratio"), list(size_rows()))
     print_table(
         "A window of 64 channels at 10 Hz, in ms",

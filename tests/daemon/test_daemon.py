@@ -98,6 +98,7 @@ def test_a_dropped_topic_is_no_longer_stored_and_overlapping_ones_store_once(mos
     assert {channel.name: channel.count for channel in Store(state).channels()} == {"new/x": 1, "new/last": 1}
 
 
+@pytest.mark.slow
 def test_a_reader_sees_an_unbroken_beginning_while_messages_pour_in(mosquitto, spawn, state, monkeypatch):
     monkeypatch.setenv("EDGEFS_STORE_MAX_SIZE", "500kB")  # A small journal, so that reads meet compactions.
     broker = mosquitto("max_queued_messages 100000")
@@ -134,6 +135,7 @@ def test_a_second_daemon_names_the_first_and_leaves_it_alone(broker, spawn, stat
     assert wait_for_values(state, "pump/v", 1) == [7]
 
 
+@pytest.mark.slow
 def test_the_embedded_broker_serves_the_daemon_too(tmp_path, spawn, state, monkeypatch):
     monkeypatch.setattr("tests.support.find_program", lambda _: None)
     with Broker(tmp_path) as embedded:

@@ -45,7 +45,7 @@ def test_a_disk_that_takes_no_more_ends_the_daemon_with_the_cause_and_loses_noth
     assert stored(state, "pump/v") == list(range(10_000))
 
 
-@pytest.mark.parametrize("window", [1, 20])
+@pytest.mark.parametrize("window", [pytest.param(1, marks=pytest.mark.slow), 20])
 def test_a_small_window_does_not_hold_ingestion_to_the_commit_interval(mosquitto, spawn, state, monkeypatch, window):
     monkeypatch.setenv("EDGEFS_MQTT_PROTOCOL", "3.1.1")
     monkeypatch.setenv("EDGEFS_INGEST_COMMIT_EVERY", "1s")
@@ -130,7 +130,7 @@ def test_a_broker_that_falls_silent_is_noticed(mosquitto, spawn, state, monkeypa
     daemon = start_daemon(spawn)
     broker.process.send_signal(signal.SIGSTOP)
     try:
-        wait_for_log(daemon, "keep alive timeout")
+        wait_for_log(daemon, "keep alive timeout. Trying again")
     finally:
         broker.process.send_signal(signal.SIGCONT)
     wait_for_log(daemon, "Connected again")

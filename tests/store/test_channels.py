@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from edgefs.readings import Series
@@ -37,7 +38,7 @@ def test_an_empty_store_says_how_to_fill_it(cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["hapt_imu.csv.gz", "skab/*/*"])
 def test_real_recordings_take_under_five_bytes_a_reading_and_come_back_unchanged(
-    data, broker, spawn, cli, state, tmp_path, pattern
+    data, broker, spawn, cli, state, pattern
 ):
     files = sorted((data / "sensor").glob(pattern))
     daemon = start_daemon(spawn)
@@ -45,9 +46,6 @@ def test_real_recordings_take_under_five_bytes_a_reading_and_come_back_unchanged
         assert cli("replay", file, "--topic", "t", "--speed", "max").status == 0
     stop(daemon)
     assert size_on_disk(state) / sum(channel.count for channel in Store(state).channels()) < 5
-
-    import pandas as pd
-
     sent = pd.concat(pd.read_csv(file, sep=";" if "skab" in pattern else ",") for file in files)
     times = pd.to_datetime(sent.iloc[:, 0], utc=True).dt.as_unit("us").astype("int64")
     recording = Store(state).read(0, 2**62)
