@@ -127,6 +127,8 @@ def _heading_lines(rows: dict[int, list[str]], width: int) -> list[int]:
     for number in wide if typed else ():
         row = kinds(number)
         found = {row[place] for place in typed} - {None}
+        if headings and any(_shares_a_word(rows[number], rows[other]) for other in wide[-7:] if other > number):
+            break
         if found == {"word"} and (headings or is_full(number)):
             headings.append(number)
         elif found == {"datum"} and row[typed[-1]] and is_full(number):
@@ -136,6 +138,11 @@ def _heading_lines(rows: dict[int, list[str]], width: int) -> list[int]:
     first = next(filter(is_full, wide), min(wide or rows))
     below = [row for number, row in rows.items() if number > first]
     return [] if typed and _is_like(rows[first], below) else [first]
+
+
+def _shares_a_word(row: list[str], other: list[str]) -> bool:
+    """Two rows of data may have a category in common; a heading and a row do not."""
+    return any(cell == cell_below and _kind(cell) == "word" for cell, cell_below in zip(row, other, strict=False))
 
 
 def _is_like(first: list[str], below: list[list[str]]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from edgefs.result import Result, Sensor
 from edgefs.units import describe_size
 
-_FEW_LINES = 800
+_FEW_LINES = 900
 _HEADLINE_NAME = 32
 
 
@@ -50,7 +50,7 @@ def sensors(result: Result) -> tuple[list[Sensor], list[Sensor]]:
 
 def first_few(sensors: list[Sensor]) -> list[Sensor]:
     """As many as fill a few lines."""
-    lengths = accumulate(len(sensor.name) + 4 for sensor in sensors)
+    lengths = accumulate(len(sensor.name) + 10 for sensor in sensors)
     return sensors[: max(1, sum(length <= _FEW_LINES for length in lengths))]
 
 

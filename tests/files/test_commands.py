@@ -150,3 +150,11 @@ def test_full_speed_loses_nothing_through_a_stock_broker_while_the_daemon_stalls
         assert replay.wait(120) == 0
         wait_for(lambda: Store(state).summary().readings >= rows)
     assert [value for _, _, _, values in stored(state) for value in values] == list(range(rows))
+
+
+def test_replay_works_where_an_access_list_bars_its_marks(need, replayed, tmp_path, monkeypatch):
+    need("mosquitto")
+    (tmp_path / "acl").write_text("topic readwrite plant/#\n")
+    with Broker(tmp_path, f"allow_anonymous true\nacl_file {tmp_path / 'acl'}") as broker:
+        monkeypatch.setenv("EDGEFS_BROKER", broker.url)
+        assert len(replayed(WIDE, "--speed", "max")) == 3

@@ -80,6 +80,11 @@ def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
     assert values(read(tmp_path, "1.5,a\n2.5,b\n3.5,a\n")) == {"column_1": [1.5, 2.5, 3.5], "column_2": list("aba")}
 
 
+def test_first_rows_with_words_where_later_ones_have_digits_are_not_headings(tmp_path):
+    loaded = read(tmp_path, "deck,sex\ncrew,m\ncrew,f\n" + "1st,m\n2nd,f\n" * 4)
+    assert values(loaded)["deck"][:3] == ["crew", "crew", "1st"]
+
+
 def test_numbers_can_be_column_names(tmp_path):
     assert list(values(read(tmp_path, "400,410,label\n1.5,2,a\n2.5,3,b\n"))) == ["400", "410", "label"]
     assert values(read(tmp_path, "400,410\n1,2\n3,4\n", header_line=1)) == {"400": [1, 3], "410": [2, 4]}
