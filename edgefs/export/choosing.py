@@ -17,7 +17,7 @@ BY_SIZE = ("linear", "bayes", "tree", "qda", "mlp", "svm", "forest", "knn")
 
 # A difference in loss is a tie if it is within its standard error, taken to lie between these.
 _LEAST_NOISE = 0.002
-_MOST_NOISE = 0.04
+_MOST_NOISE = 0.02
 # Summed over the folds.
 _TRAINING_ROWS = 3000
 _TEST_ROWS = 1500

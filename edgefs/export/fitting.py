@@ -210,6 +210,12 @@ class Trainer:
         return best, _SIZES[high]
 
 
+def smallest(kind: str, X: Floats, y: Numbers) -> Fitted:
+    """A model of the least size that `fit` would try, made quickly and good only for measuring."""
+    rows = thin(y, 200)
+    return Trainer(X[rows], y[rows], 0).fit(kind, _SIZES[-1])
+
+
 def fit(kind: str, X: Floats, y: Numbers, seed: int = 0, fits: Fits | None = None) -> Fitted:
     """Fit one kind of model, as large as `fits` allows.
 

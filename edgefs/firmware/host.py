@@ -20,7 +20,7 @@ from edgefs.firmware.tree import BRIDGE
 from edgefs.modelfile import Model
 from edgefs.readings import Recording
 
-ENGINE_SOURCES = [BRIDGE / "host" / "engine.c", *sorted((BRIDGE / "src").glob("*.c"))]
+ENGINE = BRIDGE / "host" / "engine.c"
 
 _SAMPLE = np.dtype([("time_us", "<i8"), ("value", "<f8"), ("channel", "<i8")])
 
@@ -33,13 +33,10 @@ def _run(command: Sequence[str | Path], folder: Path) -> None:
 
 def compile_engine(folder: Path) -> Path:
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    # One translation unit compiles in a third of the time.
-    included = [argument for source in ENGINE_SOURCES[1:] for argument in ("-include", source)]
+    # As one translation unit, so that the compiler starts only once.
+    runtime = [argument for source in sorted((BRIDGE / "src").glob("*.c")) for argument in ("-include", source)]
     try:
-        _run(
-            [*compiler, "-std=c99", "-O1", f"-I{BRIDGE / 'src'}", *included, ENGINE_SOURCES[0], "-lm", "-o", "engine"],
-            folder,
-        )
+        _run([*compiler, "-std=c99", "-O1", f"-I{BRIDGE / 'src'}", *runtime, ENGINE, "-lm", "-o", "engine"], folder)
     except FileNotFoundError:
         raise EdgefsError(
             f"--engine c needs a C compiler, and there is no {compiler[0]!r}. Install gcc or clang, or set CC."

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from edgefs.errors import InputError
-from edgefs.export import Fitted, TooLargeError
+from edgefs.export import Fitted, TooLargeError, smallest
 from edgefs.search import Outcome
 from edgefs.settings.select import SelectOptions
 from edgefs.training.frames import Examples
@@ -20,8 +20,9 @@ class Footprint:
     """Without `--max-flash` and `--max-ram`, everything fits."""
 
     def __init__(self, examples: Examples, options: SelectOptions) -> None:
+        self.examples = examples
         self.recipe = examples.recipe
-        self.classes = examples.classes
+        self.kind = "tree" if options.model == "auto" else options.model
         self.limited = bool(options.max_flash or options.max_ram)
         self.flash_bytes = parse_size(options.max_flash) if options.max_flash else math.inf
         self.ram_bytes = parse_size(options.max_ram) if options.max_ram else math.inf
@@ -29,21 +30,27 @@ class Footprint:
     def _needs(self, columns: Sequence[int], fitted: Fitted | None) -> tuple[int, int]:
         from edgefs.firmware import needs
 
-        needed = needs(fitted, self.recipe.only(columns), self.classes)
+        needed = needs(fitted, self.recipe.only(columns), self.examples.classes)
         return needed.flash_bytes, needed.ram_bytes
 
-    def allows(self, columns: Sequence[int], fitted: Fitted | None = None) -> bool:
-        """Whether these features fit with this model, or with the smallest there is."""
-        if not self.limited:
-            return True
+    def _holds(self, columns: Sequence[int], fitted: Fitted | None) -> bool:
         flash_bytes, ram_bytes = self._needs(columns, fitted)
         return flash_bytes <= self.flash_bytes and ram_bytes <= self.ram_bytes
 
+    def _smallest(self, columns: Sequence[int]) -> Fitted:
+        return smallest(self.kind, self.examples.X[:, list(columns)], self.examples.layout.y)
+
+    def allows(self, columns: Sequence[int]) -> bool:
+        """Whether these features fit with the smallest model of the kind asked for."""
+        return not self.limited or self._holds(columns, self._smallest(columns))
+
     def affordable(self) -> list[int]:
-        """The features that fit at least on their own."""
-        columns = [column for column in range(len(self.recipe.features)) if self.allows([column])]
+        """The features that fit on their own, and whose code leaves the model at least half of the spare flash."""
+        needs = [self._needs([column], None) for column in range(len(self.recipe.features))]
+        halfway = (min(needs)[0] + self.flash_bytes) / 2
+        columns = [column for column, (flash, ram) in enumerate(needs) if flash <= halfway and ram <= self.ram_bytes]
         if not columns:
-            raise self._refusal([0], None)
+            raise self._refusal([0], self._smallest([0]))
         return columns
 
     def best_within(self, outcome: Outcome) -> tuple[int, ...]:
@@ -52,21 +59,21 @@ class Footprint:
             return outcome.columns
         points = [point for point in outcome.front + outcome.sensor_front if self.allows(point.columns)]
         if not points:
-            raise self._refusal(outcome.front[0].columns, None)
+            raise self._refusal(outcome.front[0].columns, self._smallest(outcome.front[0].columns))
         return min(points, key=lambda point: point.loss).columns
 
     @contextmanager
     def checking(self, columns: Sequence[int]) -> Iterator[Callable[[Fitted], bool] | None]:
         """The test that models on these features must pass."""
         try:
-            yield (lambda fitted: self.allows(columns, fitted)) if self.limited else None
+            yield (lambda fitted: self._holds(columns, fitted)) if self.limited else None
         except TooLargeError as error:
             raise self._refusal(columns, error.smallest) from None
 
-    def _refusal(self, columns: Sequence[int], fitted: Fitted | None) -> NoRoomError:
+    def _refusal(self, columns: Sequence[int], fitted: Fitted) -> NoRoomError:
         flash_bytes, ram_bytes = self._needs(columns, fitted)
         return NoRoomError(
-            f"The smallest {fitted.kind + ' ' if fitted else ''}model needs {flash_bytes:,} bytes of flash and "
-            f"{ram_bytes:,} of RAM, runtime included. Raise --max-flash or --max-ram, or try a shorter --frame, "
-            "--max-features or --model tree."
+            f"The smallest {fitted.kind} model needs {flash_bytes:,} bytes of flash and "
+            f"{ram_bytes:,} of RAM, runtime included. Raise --max-flash or --max-ram"
+            + ("." if self.kind == "tree" else ", or leave --model at auto.")
         )

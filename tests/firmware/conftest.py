@@ -2,14 +2,14 @@ import ctypes
 
 import pytest
 
-from edgefs.firmware.host import ENGINE_SOURCES
+from edgefs.firmware.host import ENGINE
 from tests.firmware.toolchain import SANITIZED, build, build_emulated
 
 
 @pytest.fixture(scope="session")
 def host(need, tmp_path_factory):
     """The command of the engine, built with sanitizers."""
-    return [build(need("gcc"), tmp_path_factory.mktemp("host") / "engine", *SANITIZED, ENGINE_SOURCES[0])]
+    return [build(need("gcc"), tmp_path_factory.mktemp("host") / "engine", *SANITIZED, ENGINE)]
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +21,7 @@ def arm(need):
 @pytest.fixture(scope="session")
 def emulated(arm, tmp_path_factory):
     """The command of the engine on a Cortex-M4."""
-    return build_emulated(tmp_path_factory.mktemp("m4") / "engine.elf", ENGINE_SOURCES[0])
+    return build_emulated(tmp_path_factory.mktemp("m4") / "engine.elf", ENGINE)
 
 
 @pytest.fixture(scope="session")

@@ -22,8 +22,8 @@ from tests.support import stop, wait_for
 @pytest.fixture
 def program(need, tmp_path):
     need("mosquitto")
-    need("pkg-config")
-    if subprocess.run(["pkg-config", "libmosquitto", "libsodium"]).returncode:
+    headers = b"#include <mosquitto.h>\n#include <sodium.h>\n"
+    if subprocess.run([need("gcc"), "-E", "-"], input=headers, capture_output=True).returncode:
         need("libmosquitto-dev and libsodium-dev")
     sources = (BRIDGE / "host" / "device.c", BRIDGE / "host" / "flash.c")
     return build(need("gcc"), tmp_path / "device", *sources, "-pthread", "-lmosquitto", "-lsodium")

@@ -14,6 +14,7 @@ from edgefs.modelfile import Model
 from tests.features.signals import untidy
 from tests.firmware.test_runtime import V1
 from tests.firmware.toolchain import PROGRAMS, build, build_emulated, functions, linked_size, measure, only, run
+from tests.selection.making import plant, shifted
 from tests.selection.test_recordings import predicted, score_against
 
 EVERY_CALL = functions("edgefs.h") + functions("edgefs_update.h")
@@ -84,3 +85,23 @@ def test_a_hapt_model_for_16_kb_of_flash_and_4_kb_of_ram_is_nearly_as_good(data,
     assert flash_bytes <= written["flash_bytes"] <= 16384
     assert written["ram_bytes"] <= 4096
     assert scores[1] >= scores[0] - 0.02
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["qda", "forest"])
+def test_select_keeps_to_tight_limits_or_says_what_is_needed(cli, tmp_path, kind):
+    table = plant(walks=0)
+    levels = {f"level{seed}": shifted(table, 0.4, seed) for seed in range(6)}
+    table.assign(**levels).to_csv(tmp_path / "a.csv", index=False)
+    select = ("select", "--input", tmp_path / "a.csv", "--label", "state", "--frame", "4s", "--model", kind, "--out")
+
+    def needed(name, *limits):
+        assert cli(*select, tmp_path / name, *limits).status in (0, 3)
+        return json.loads(cli("firmware", tmp_path / name, "--out", tmp_path / "tree", "--minimal", "--json").out)
+
+    free = needed("free")
+    for option, figure in (("--max-flash", "flash_bytes"), ("--max-ram", "ram_bytes")):
+        assert needed(figure, option, free[figure] - 50)[figure] <= free[figure] - 50
+    ran = cli(*select, tmp_path / "none", "--max-flash", "8K")
+    assert ran.status == 2
+    assert f"The smallest {kind} model needs" in ran.err
