@@ -70,7 +70,8 @@ def read_availability(message: Message) -> None:
 
 
 def _spelled_out(config: Any) -> dict[str, Any]:
-    return {_LONG_KEYS.get(key, key): value for key, value in config.items()} if type(config) is dict else {}
+    written: dict[str, Any] = config if type(config) is dict else {}
+    return {_LONG_KEYS.get(key, key): value for key, value in written.items()}
 
 
 def _text(config: dict[str, Any], key: str) -> str | None:

@@ -8,7 +8,7 @@ import random
 import sys
 import time
 
-from paho.mqtt.publish import multiple
+from paho.mqtt.client import CallbackAPIVersion, Client
 
 MINUTES = 3 * 24 * 60
 rng = random.Random(0)
@@ -37,9 +37,13 @@ def day_by_day():
 
 
 start_ms = int(time.time() - 60 * MINUTES) * 1000
-messages = [
-    {"topic": f"zigbee2mqtt/{name}", "payload": json.dumps(state | {"last_seen": start_ms + 60_000 * minute}), "qos": 1}
+client = Client(CallbackAPIVersion.VERSION2)
+client.connect("127.0.0.1", int(sys.argv[1]))
+client.loop_start()
+sent = [
+    client.publish(f"zigbee2mqtt/{name}", json.dumps(state | {"last_seen": start_ms + 60_000 * minute}), qos=1)
     for minute, name, state in day_by_day()
 ]
-multiple(messages, hostname="127.0.0.1", port=int(sys.argv[1]))
-print(f"Simulated {len(messages):,} messages.")
+for message in sent:
+    message.wait_for_publish()
+print(f"Simulated {len(sent):,} messages.")
