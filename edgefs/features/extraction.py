@@ -16,7 +16,7 @@ Channel = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 MAX_CELLS = 500_000_000
 OTHER_STATE = -1.0
-_CHUNK_READINGS = 1 << 16
+_CHUNK_READINGS = 1 << 17
 _CHUNK_FRAMES = 1 << 12
 _GROUP_CHANNELS = 8
 
