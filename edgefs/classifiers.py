@@ -26,9 +26,8 @@ def build(kind: str, seed: int = 0) -> Any:
         "knn": lambda: neighbors.KNeighborsClassifier(NEIGHBOURS),
         "bayes": lambda: naive_bayes.GaussianNB(var_smoothing=VARIANCE_FLOOR),
         "tree": lambda: tree.DecisionTreeClassifier(max_leaf_nodes=64, min_impurity_decrease=0.001, **shared),
-        "forest": lambda: ensemble.ExtraTreesClassifier(
-            31, max_leaf_nodes=128, max_features=0.6, min_weight_fraction_leaf=0.003, **shared
-        ),
+        # No least leaf size: a random cut that falls among outliers would end the tree there.
+        "forest": lambda: ensemble.ExtraTreesClassifier(31, max_leaf_nodes=96, max_features=0.6, **shared),
         "svm": lambda: svm.SVC(C=15, **shared),
         "qda": lambda: discriminant_analysis.QuadraticDiscriminantAnalysis(reg_param=VARIANCE_FLOOR),
         "mlp": lambda: neural_network.MLPClassifier((24,), solver="lbfgs", alpha=1, max_iter=80, random_state=seed),

@@ -103,6 +103,7 @@ def _forest(examples: Examples, seed: int, size: float) -> forms.Trees:
     forest.set_params(
         n_estimators=round(size**0.5 * forest.n_estimators) | 1,  # Odd, so that two classes never tie.
         max_leaf_nodes=round(size**0.5 * forest.max_leaf_nodes),
+        min_samples_split=max(2, min(len(examples.y) // 50, int(np.bincount(examples.y).min()) // 2)),
         max_features=min(_SPLIT_CANDIDATES, math.ceil(forest.max_features * examples.Z.shape[1])),
     )
     return trees.from_sklearn([tree.tree_ for tree in forest.fit(examples.Z, examples.y).estimators_])

@@ -27,7 +27,7 @@ def test_each_form_predicts_as_scikit_learn_does(kind, classes):
     if kind == "svm":
         twin = OneVsRestClassifier(twin.set_params(class_weight=None))
     if kind == "forest":
-        twin.set_params(max_features=3)
+        twin.set_params(max_features=3, min_samples_split=len(y) // 50)
     expected = twin.fit(fitted.scaling.apply(X), y).predict(fitted.scaling.apply(X_new))
     assert np.mean(fitted.predict(X_new) == expected) > 0.985
 
@@ -102,3 +102,12 @@ def test_auto_copes_with_folds_that_lack_classes():
 def test_an_unknown_kind_is_refused_with_the_choices():
     with pytest.raises(InputError, match=r"no model 'boost'.*knn, bayes"):
         fit("boost", *blobs())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_few_spikes_in_the_only_feature_spoil_no_model(kind):
+    y = np.arange(3000) % 2
+    X = (np.random.default_rng(0).normal(size=(3000, 1)) + 6 * y[:, None]).astype(np.float32)
+    spiked = X.copy()
+    spiked[1:9:2] = 60
+    assert np.mean(fit(kind, spiked, y, 0).predict(X) == y) > 0.97
