@@ -32,7 +32,7 @@ class Holdout(Score, kw_only=True):
     recall: dict[str, float]
     confusion: list[list[int]]  # [true][predicted], in the order of `classes`
     unanswered: int  # frames with too little data for a label; they count as wrong
-    false_alarms_per_day: float | None  # runs of another label during `normal_class`; None for a table
+    false_alarms_per_day: float | None  # runs of another label during `normal_class`; None without one, or for a table
 
 
 class Choice(msgspec.Struct, kw_only=True):
@@ -100,7 +100,7 @@ class Result(Choice, kw_only=True):
     label: str
     classes: list[str]
     bins: str | None  # the edges that cut a numeric label, as `--bins` takes them
-    normal_class: str
+    normal_class: str | None
     frame: str | None
     hop: str | None
     candidates: int

@@ -72,11 +72,7 @@ def _load(args: argparse.Namespace, settings: "Settings", predictor: "Predictor"
         table = files.load(args.input, replace(options, timeless=True))
         assert isinstance(table, files.Table)
         return [("", table.columns)]
-    timed = files.load_timed(args.input, options, [args.group] if args.group else ())
-    if args.group:
-        timed = timed.split(args.group)
-    elif column := timed.device_column():
-        raise InputError(f"The rows of several devices share their times; add --group {column} to keep them apart.")
+    timed = files.load_timed(args.input, options, [args.group] if args.group else ()).by_device(args.group)
     return list(zip(timed.names, timed.recordings, strict=True))
 
 

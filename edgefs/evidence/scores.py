@@ -14,10 +14,11 @@ _NORMAL_NAMES = ("normal", "ok", "healthy", "good", "none", "0", "off", "false",
 _Z95 = 1.96
 
 
-def normal_class(classes: Sequence[str], y: Indices) -> int:
-    """The class in which an alarm is false: the one named so, else the most common."""
+def normal_class(classes: Sequence[str], y: Indices) -> int | None:
+    """The class in which an alarm is false: the one named so, else one that has half of the frames."""
     names = [name.lower() for name in classes]
-    return next((names.index(name) for name in _NORMAL_NAMES if name in names), int(np.bincount(y).argmax()))
+    usual = int(np.bincount(y).argmax()) if 2 * np.bincount(y).max() >= len(y) else None
+    return next((names.index(name) for name in _NORMAL_NAMES if name in names), usual)
 
 
 def score(y: Indices, predicted: Indices) -> Score:
@@ -26,7 +27,7 @@ def score(y: Indices, predicted: Indices) -> Score:
     return Score(balanced_accuracy=float(balanced), accuracy=float(right.mean()), frames=len(y))
 
 
-def assess(held: Layout, predicted: Indices, classes: Sequence[str], normal: int, hop_us: int | None) -> Holdout:
+def assess(held: Layout, predicted: Indices, classes: Sequence[str], normal: int | None, hop_us: int | None) -> Holdout:
     """Everything that the held-out frames say about one model."""
     n_classes = len(classes)
     _, firsts, episodes = np.unique(held.episodes, return_index=True, return_inverse=True)
@@ -48,7 +49,7 @@ def assess(held: Layout, predicted: Indices, classes: Sequence[str], normal: int
         recall={classes[label]: float(confusion[label, label] / confusion[label].sum()) for label in present},
         confusion=confusion[:, :-1].tolist(),
         unanswered=int(confusion[:, -1].sum()),
-        false_alarms_per_day=None if hop_us is None else _false_alarms_per_day(held, predicted, normal, hop_us),
+        false_alarms_per_day=_false_alarms_per_day(held, predicted, normal, hop_us),
     )
 
 
@@ -95,7 +96,9 @@ def _p_value(answers: Indices, labels: Indices, groups: Indices) -> float:
     return float(np.mean(scores >= scores[0] - 1e-12))
 
 
-def _false_alarms_per_day(held: Layout, predicted: Indices, normal: int, hop_us: int) -> float:
+def _false_alarms_per_day(held: Layout, predicted: Indices, normal: int | None, hop_us: int | None) -> float | None:
+    if normal is None or hop_us is None:
+        return None
     quiet = held.y == normal
     alarm = quiet & (predicted != normal) & (predicted != UNANSWERED)
     onsets = np.count_nonzero(alarm & run_starts(alarm, held.episodes))

@@ -63,13 +63,14 @@ def _confined_classes(layout: Layout, classes: Sequence[str]) -> list[str]:
 
 def cautions(layout: Layout, holdout: Holdout) -> list[str]:
     """What a reader should know even of a proven model."""
+    examples = "frames" if layout.reach > 1 else "rows"
     notes = [
-        f"Class {name!r} was recognised in only {recall:.0%} of its held-out frames."
+        f"Class {name!r} was recognised in only {recall:.0%} of its held-out {examples}."
         for name, recall in holdout.recall.items()
         if recall < _WEAK_RECALL
     ]
     if 1 < (groups := len(np.unique(layout.groups))) < _FEW_GROUPS:
         notes.append(f"With only {groups} groups, a new one may do much better or worse; see the interval.")
     if holdout.unanswered:
-        notes.append(f"{holdout.unanswered:,} held-out frames had too little data for a label, and count as wrong.")
+        notes.append(f"{holdout.unanswered:,} held-out {examples} had too little data for a label, and count as wrong.")
     return notes

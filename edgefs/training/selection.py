@@ -44,7 +44,7 @@ def select(
         label=examples.label,
         classes=examples.classes,
         bins=examples.bins,
-        normal_class=examples.classes[trial.normal],
+        normal_class=None if trial.normal is None else examples.classes[trial.normal],
         frame=format_duration(recipe.frame_us) if recipe.frame_us else None,
         hop=format_duration(recipe.hop_us) if recipe.hop_us else None,
         candidates=len(recipe.features),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import mode
 from sklearn.multiclass import OneVsRestClassifier
 
 from edgefs.classifiers import KINDS, build
@@ -29,6 +30,8 @@ def test_each_form_predicts_as_scikit_learn_does(kind, classes):
     if kind == "forest":
         twin.set_params(max_features=3, min_samples_split=len(y) // 50)
     expected = twin.fit(fitted.scaling.apply(X), y).predict(fitted.scaling.apply(X_new))
+    if kind == "forest":  # scikit-learn averages the leaves' shares, where edgefs counts the trees' votes.
+        expected = mode([tree.predict(fitted.scaling.apply(X_new)) for tree in twin.estimators_]).mode
     assert np.mean(fitted.predict(X_new) == expected) > 0.985
 
 

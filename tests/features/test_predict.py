@@ -80,7 +80,7 @@ def test_devices_in_one_file_are_kept_apart(cli, tmp_path):
     }
     recording["pump"] = Series(recording["acc/x"].times_us, np.tile([1.0, 2], 1500))
     file = save_csv(tmp_path / "in.csv", recording)
-    assert "--group pump" in cli("predict", save_model(tmp_path), "--input", file).err
+    assert "--group 'pump'" in cli("predict", save_model(tmp_path), "--input", file).err
     rows = parsed(cli("predict", tmp_path, "--input", file, "--group", "pump"))
     assert {(row["group"], row["label"]) for row in rows} == {("1", "'=calm"), ("2", CLASSES[1])}
 
