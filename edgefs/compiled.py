@@ -10,6 +10,7 @@ import linecache
 import logging
 import os
 import pickle
+import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -78,8 +79,9 @@ def _folders() -> Iterator[Path]:
 
 
 def _trusted(folder: Path, status: os.stat_result) -> bool:
-    """Loading a kernel runs it, so nobody else may have had a hand in it. A link fails, as its mode is 777."""
-    return folder == INSTALLED or (status.st_uid == os.geteuid() and not status.st_mode & 0o022)
+    """Loading a kernel runs it, so nobody else may have had a hand in it."""
+    private = status.st_uid == os.geteuid() and not status.st_mode & 0o022 and not stat.S_ISLNK(status.st_mode)
+    return folder == INSTALLED or private
 
 
 class _Cache(caching.NullCache):  # type: ignore[misc]
@@ -96,6 +98,8 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
                 if b"_numba_hashsecret" in payload:
                     context.refresh()
                 return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+            if folder == writable_folder():  # A private copy must not keep an owner from warming the install.
+                break
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
