@@ -4,7 +4,7 @@
 
 A selector sees standardised training rows only. Its score is the balanced test accuracy of scikit-learn's 5-NN on the
 columns that it chose. Forward selection is SequentialFeatureSelector(5-NN, tol=0.002, cv=3, balanced accuracy).
-One thread each; compilation is not timed. Forward selection takes several minutes for each part.
+One thread each; compilation is not timed. Forward selection takes about 5 minutes on the tasks and 20 on the tables.
 
 tasks: the twelve tasks on which the search was developed, with their fixed splits; three seeds.
 tables: the other sixteen tables, which were first run once the design was fixed; three stratified 70/30 splits.
