@@ -1,3 +1,3 @@
-from edgefs.cli import main
+from edgefs.cli import program
 
-raise SystemExit(main())
+program()

@@ -4,6 +4,7 @@ Only the chosen subcommand's module is imported, and it imports its heavy parts 
 """
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -13,6 +14,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import NoReturn
 
 from edgefs.cli.output import printable
 from edgefs.errors import EdgefsError
@@ -100,6 +102,14 @@ def _share_with_group(state_dir: Path) -> None:
             os.umask(0o007)
 
 
+def program() -> NoReturn:
+    """`main` as a whole process. The libraries' objects last until it ends, so collecting them is wasted time."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     args = _parser(argv).parse_args(argv or ["--help"])
@@ -123,6 +133,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (EdgefsError, OSError) as error:
         print("edgefs:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return getattr(error, "exit_status", 1)
+    except ModuleNotFoundError as error:
+        print(f"edgefs: {args.command} needs {error.name}, which a device's light install lacks.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     return status or 0
