@@ -61,7 +61,7 @@ def _confined_classes(layout: Layout, classes: Sequence[str]) -> list[str]:
     ]
 
 
-def cautions(layout: Layout, holdout: Holdout) -> list[str]:
+def cautions(layout: Layout, holdout: Holdout, unlearned: Sequence[str]) -> list[str]:
     """What a reader should know even of a proven model."""
     examples = "frames" if layout.reach > 1 else "rows"
     notes = [
@@ -71,6 +71,8 @@ def cautions(layout: Layout, holdout: Holdout) -> list[str]:
     ]
     if 1 < (groups := len(np.unique(layout.groups))) < _FEW_GROUPS:
         notes.append(f"With only {groups} groups, a new one may do much better or worse; see the interval.")
+    if unlearned:
+        notes.append(f"The model never answers {listing(map(repr, unlearned))}: no whole {examples} with data had it.")
     if holdout.unanswered:
         notes.append(f"{holdout.unanswered:,} held-out {examples} had too little data for a label, and count as wrong.")
     return notes

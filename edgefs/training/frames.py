@@ -23,6 +23,7 @@ from edgefs.units import DAY, describe_duration, format_duration, parse_duration
 log = logging.getLogger(__name__)
 
 MIN_FRAMES = 12
+_BLIP_READINGS = 6
 # Frames beyond these add little to a score's precision, and would take memory that a gateway lacks.
 _MAX_FRAMES = 20_000
 _MAX_VALUES = 8_000_000
@@ -50,6 +51,7 @@ class Examples(Frames):
     description: str
     label: str
     bins: str | None
+    unlearned: list[str]
     recordings: list[str]
     channels: list[str]
     excluded: dict[str, str]
@@ -71,8 +73,22 @@ def examples(dataset: Dataset, options: SelectOptions) -> Examples:
         layout = table_layout(layout, X)
     recordings = [source.name for source in dataset.sources] if dataset.timed or not frames.groups else frames.groups
     rates = {channel: _per_day(dataset, channel) for channel in recipe.channels} if dataset.timed else {}
-    origin = (dataset.description, dataset.label, labelling.bins, recordings, dataset.channels)
-    return Examples(recipe, X, layout, frames.classes, frames.groups, *origin, screen.excluded, screen.kept, rates)
+    return Examples(
+        recipe,
+        X,
+        layout,
+        frames.classes,
+        frames.groups,
+        description=dataset.description,
+        label=dataset.label,
+        bins=labelling.bins,
+        unlearned=[name for name in labelling.classes if name not in frames.classes],
+        recordings=recordings,
+        channels=dataset.channels,
+        excluded=screen.excluded,
+        kept=screen.kept,
+        readings_per_day=rates,
+    )
 
 
 def labelled_frames(dataset: Dataset, recipe: Recipe, options: SelectOptions) -> Frames:
@@ -96,7 +112,8 @@ def _plan(dataset: Dataset, channels: list[str], labelling: Labelling, options: 
     if options.frame is None:
         lasts_us = [max((int(s.times_us[-1]) for s in recording.values() if s), default=0) for recording in recordings]
         first_us = dataset.window_us[0] if dataset.window_us else None
-        frame_us = timing.default_frame(period_us, timing.typical_episode(labelling.tracks, first_us, lasts_us))
+        episode_us = timing.typical_episode(labelling.tracks, first_us, lasts_us, _BLIP_READINGS * period_us)
+        frame_us = timing.default_frame(period_us, episode_us)
     else:
         frame_us = parse_duration(options.frame)
     hop_us = timing.default_hop(frame_us, period_us) if options.hop is None else parse_duration(options.hop)
@@ -169,8 +186,6 @@ def _require_classes(dataset: Dataset, frames: Frames, labelling: Labelling) -> 
     if len(found) > MAX_CLASSES:
         raise InputError(f"--classes names {len(found)} classes, and a model can have at most {MAX_CLASSES}.")
     if len(found) >= 2 and np.sort(np.bincount(frames.layout.y))[-2] >= 3 and len(frames.X) >= MIN_FRAMES:
-        if lost := [name for name in labelling.classes if name not in found]:
-            log.info("No whole frame has class %s, so it is left out.", listing(lost))
         return
     if len(labelling.classes) < 2:
         has = f"only one class, {labelling.classes[0]!r}," if labelling.classes else "no value"

@@ -33,8 +33,11 @@ def default_hop(frame_us: int, period_us: int) -> int:
     return frame_us // 2
 
 
-def typical_episode(tracks: Sequence[Track], first_us: int | None, lasts_us: Sequence[int]) -> float:
-    """How long an episode of the briefest class lasts: half of that class's time is in episodes at least as long."""
+def typical_episode(tracks: Sequence[Track], first_us: int | None, lasts_us: Sequence[int], least_us: int) -> float:
+    """How long an episode of the briefest class lasts: half of that class's time is in episodes at least as long.
+
+    A class with less than `least_us` in all is a blip, too brief to learn, and has no say.
+    """
     labels = np.concatenate([track.labels for track in tracks])
     lengths = np.concatenate(
         [
@@ -45,7 +48,8 @@ def typical_episode(tracks: Sequence[Track], first_us: int | None, lasts_us: Seq
     typical = []
     for label in np.unique(labels[(labels != UNLABELLED) & (lengths > 0)]):
         ordered = np.sort(lengths[labels == label])
-        typical.append(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
+        if ordered.sum() >= least_us:
+            typical.append(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
     return float(min(typical, default=np.inf))
 
 

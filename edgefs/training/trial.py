@@ -120,7 +120,7 @@ class Trial:
             holdout=holdout,
             verdict=proof,
             reasons=reasons,
-            notes=verdict.cautions(examples.layout, holdout),
+            notes=verdict.cautions(examples.layout, holdout, examples.unlearned),
             model=self.shipped.kind,
             model_bytes=len(onnx_bytes),
         )

@@ -85,6 +85,13 @@ def test_classes_keep_their_names_and_can_be_chosen(select, table):
     assert select(table, "--classes", "on,OFF")["classes"] == ["off", "on"]
 
 
+def test_a_stray_label_spoils_neither_the_frame_nor_the_verdict(select, table):
+    table.loc[100, "state"] = "faul"
+    result = select(table)
+    assert (result["frame"], result["verdict"], result["classes"]) == ("10s", "proven", ["fault", "normal"])
+    assert "never answers 'faul'" in result["notes"][0]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
