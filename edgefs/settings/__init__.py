@@ -110,8 +110,8 @@ def _wrong_task(tasks: dict[str, Any]) -> str:
         try:
             msgspec.convert(task, Task, strict=False)
         except msgspec.ValidationError:
-            break
-    return name
+            return name
+    return "*"
 
 
 def _inside(outer: Any, step: str) -> Any:
