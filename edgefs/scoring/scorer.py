@@ -39,7 +39,8 @@ class Scorer(ABC):
         return losses
 
     def _is_long(self, masks: int) -> bool:
-        return self.seconds_per_mask * masks > _WORTH_A_THREAD_S
+        """The first batch may be, as nothing has been timed yet."""
+        return not 0 < self.seconds_per_mask * masks <= _WORTH_A_THREAD_S
 
     def _prepare(self, masks: Masks, crew: Crew | None) -> None:  # noqa: B027
         """A chance to change shared state before threads read it."""
