@@ -17,6 +17,8 @@ from edgefs.search.ranking import drifts, merits, partners
 FEATURE_PRICE = 0.0015
 DRIFT_PRICE = 0.0075
 SENSOR_PRICE = 0.002
+# A further feature of a sensor that is powered anyway costs little, and steadies a model across machines and people.
+SHIFTED_PRICE = 0.001
 _SHORTLIST = 2000
 _ROUGH_ROWS = 250, 700
 _ROWS_PER_CLASS = 10
@@ -35,7 +37,8 @@ class Refined(Method):
     def __init__(self, problem: Problem, limits: Limits, start: Sequence[int], setting: Setting) -> None:
         features = _shortlist(problem, limits, start, setting.options.seed)
         problem = problem.narrowed(features)
-        limits = replace(limits.narrowed(features), tolls=FEATURE_PRICE + DRIFT_PRICE * drifts(problem))
+        limits = limits.narrowed(features)
+        limits = replace(limits, tolls=FEATURE_PRICE - SHIFTED_PRICE * _sharing(limits) + DRIFT_PRICE * drifts(problem))
         super().__init__(problem, limits, features, setting)
         self._start = np.isin(features, start)
         self._start &= self._start.cumsum() <= 2 * _LONGEST_PREFIX  # A published search may have left hundreds.
@@ -138,5 +141,9 @@ def _prices(limits: Limits) -> Prices:
         return Prices()
     costs = limits.costs
     per_cost = SENSOR_PRICE / costs.mean() if costs.any() else 0.0
-    sharing = 1 - len(costs) / len(limits.sensor_of)
-    return Prices(SENSOR_PRICE * sharing - per_cost * costs.min(), per_cost)
+    return Prices((SENSOR_PRICE + SHIFTED_PRICE) * _sharing(limits) - per_cost * costs.min(), per_cost)
+
+
+def _sharing(limits: Limits) -> float:
+    """0 where every feature is its own sensor, and near 1 where each sensor has many."""
+    return 1 - len(limits.costs) / len(limits.sensor_of)
