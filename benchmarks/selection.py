@@ -3,7 +3,7 @@
 A simulated machine has 64 drifting channels at 10 Hz and four states, which five channels show weakly; the seed is
 new in every run. edgefs reads its store, with default options and one thread. The script (`_usual_script.py`) reads
 a CSV file, cuts the same frames, and searches once, with no holdout. Both models are then scored on the same
-machine's next hour. The first run has an empty numba cache.
+machine's next hour. Frames are edgefs's default for this data, and then 2 s. The first run has an empty numba cache.
 """
 
 import json
@@ -82,9 +82,9 @@ def apart(function, *args):
         return pool.submit(function, *args).result()
 
 
-def ours(folder, window, repeats=3, jobs=1, **environment):
+def ours(folder, window, *options, repeats=3, jobs=1, **environment):
     command = [*EDGEFS, "select", "--window", window, "--until", "latest", "--label", "state", "--jobs", jobs]
-    command += ["--state", folder / "state", "--out", folder / "model"]
+    command += ["--state", folder / "state", "--out", folder / "model", *options]
     usage = min((run_process(command, env=os.environ | environment) for _ in range(repeats)), key=lambda u: u.wall_s)
     kept = json.loads((folder / "model/result.json").read_text())["features"]
     return usage.wall_s, usage.peak_mb, len(kept), apart(score_next_hour, folder, folder / "model")
@@ -109,13 +109,14 @@ def main():
             "edgefs, 1 h": ours(folder, "1h"),
             "script, 1 h": theirs(folder),
         }
+        short = {"edgefs, 1 h": ours(folder, "1h", "--frame", "2s"), "script, 1 h": theirs(folder)}
         export = run_process([*EDGEFS, "export", folder / "model", "--point", 1, "--out", folder / "point"], (0, 3))
-    script_s = runs["script, 1 h"][0]
-    print_table(
-        "64 channels at 10 Hz",
-        ("run", "seconds", "peak MB", "features", "next hour's balanced accuracy", "script's time / this"),
-        [(name, *run, script_s / run[0] if "1 h" in name else "") for name, run in runs.items()],
-    )
+    header = ("run", "seconds", "peak MB", "features", "next hour's balanced accuracy", "script's time / this")
+    for title, part in (("Default frames", runs), ("Frames of 2 s", short)):
+        script_s = part["script, 1 h"][0]
+        print_table(
+            title, header, [(name, *run, script_s / run[0] if "1 h" in name else "") for name, run in part.items()]
+        )
     print(f"\n`edgefs export` of another point, with its report: {export.wall_s:.2f} s")
 
 

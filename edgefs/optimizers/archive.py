@@ -15,13 +15,9 @@ class Archive(Generic[Member]):
         self.costs: list[float] = []
         self.members: list[Member] = []
 
-    def bound(self, size: float) -> float:
-        """The cost that a newcomer of this size has to beat."""
-        smaller = bisect_right(self.sizes, size)
-        return self.costs[smaller - 1] if smaller else math.inf
-
     def offer(self, size: float, cost: float, member: Member) -> None:
-        if self.members and cost >= self.bound(size):
+        smaller = bisect_right(self.sizes, size)
+        if smaller and cost >= self.costs[smaller - 1]:
             return
         first = last = bisect_left(self.sizes, size)
         while last < len(self.costs) and self.costs[last] >= cost:

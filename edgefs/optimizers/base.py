@@ -16,7 +16,7 @@ from edgefs.optimizers.stream import Stream, seeded, uniform, uniforms
 
 Masks: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float64]
-Steps: TypeAlias = Generator[tuple[Masks, Floats | float | None], Floats, None]
+Steps: TypeAlias = Generator[Masks, Floats, None]
 
 MAX_POPULATION = 10_000
 MAX_ITERATIONS = 1_000_000
@@ -69,7 +69,7 @@ class Optimizer(ABC, Generic[P]):
         self._start = np.asarray(start, np.bool_).reshape(-1, self.width)[: self.population]
         self._stream = seeded(seed)
         self._steps = self._run()
-        self._masks, self._bounds = next(self._steps)
+        self._masks = next(self._steps)
         self._repair(self._masks)
 
     @classmethod
@@ -90,16 +90,6 @@ class Optimizer(ABC, Generic[P]):
         """(n, width): the masks whose costs are needed next. They may repeat earlier ones."""
         return self._masks.copy()
 
-    @property
-    def bounds(self) -> Floats | None:
-        """(n,): a mask whose cost is at or above its bound may be told as infinite, and the run stays the same.
-
-        None when every cost is needed exactly.
-        """
-        if self._bounds is None or isinstance(self._bounds, np.ndarray):
-            return self._bounds
-        return np.full(len(self._masks), self._bounds)
-
     def tell(self, costs: ArrayLike) -> None:
         """Take the costs of the masks that `ask` gave, in their order. Lower is better."""
         told = np.array(costs, np.float64)
@@ -111,9 +101,9 @@ class Optimizer(ABC, Generic[P]):
         if cost < self.best_cost or not self._told:
             self.best_mask, self.best_cost, self._told = self._masks[best].copy(), cost, True
         try:
-            self._masks, self._bounds = self._steps.send(told)
+            self._masks = self._steps.send(told)
         except StopIteration:
-            self._masks, self._bounds, self.done = self._masks[:0], None, True
+            self._masks, self.done = self._masks[:0], True
         self._repair(self._masks)
 
     @property
@@ -123,7 +113,7 @@ class Optimizer(ABC, Generic[P]):
 
     @abstractmethod
     def _run(self) -> Steps:
-        """The method, as `costs = yield masks, bounds`. The masks come back repaired in place."""
+        """The method, as `costs = yield masks`. The masks come back repaired in place."""
 
     def _progress(self) -> Iterator[float]:
         """s = t / T for each iteration t = 1..T."""

@@ -51,7 +51,7 @@ class _BChimp(Optimizer[BChimpParams]):
 
     def _run(self) -> Steps:
         masks = self._first_masks()
-        costs = yield masks, None
+        costs = yield masks
         best: dict[bytes, float] = {}
         for s, m in zip(self._progress(), chaos(self.params.map, self._stream), strict=False):
             for mask, cost in zip(masks, costs.tolist(), strict=True):
@@ -63,7 +63,7 @@ class _BChimp(Optimizer[BChimpParams]):
             self._move(
                 masks, leaders.reshape(_LEADERS, -1), (m, 2 - 2 * s, 1.95 - 2 * root, 2.5 - 2 * s**3, 2 * root + 0.5)
             )
-            costs = yield masks, best[ranked[-1]] if len(ranked) == _LEADERS else None
+            costs = yield masks
 
 
 class BChimp1(_BChimp):

@@ -53,14 +53,14 @@ class BNRBO(Optimizer[BnrboParams]):
 
     def _run(self) -> Steps:
         masks = self._first_masks()
-        costs = yield masks, None
+        costs = yield masks
         ranking = np.arange(self.population)
         for _, w in zip(self._progress(), self._weights(), strict=False):
             elite, depth, h_min, mutation = schedule(self.iteration, self.iterations, self.population)
             step = (w, depth, h_min, mutation)
             for i in range(self.population):
                 _move(masks, costs, ranking, self.best_mask, i, elite, step, self.params.clamp, self._stream)
-                costs[i] = (yield masks[i : i + 1], None)[0]
+                costs[i] = (yield masks[i : i + 1])[0]
 
 
 class BCNRBO(BNRBO):

@@ -57,14 +57,12 @@ class BMOCO(Optimizer[BmocoParams]):
     def _run(self) -> Steps:
         self.archive: Archive[Masks] = Archive()
         masks = self._first_masks()
-        costs = yield masks, None
+        costs = yield masks
         agents = np.hstack((masks, uniforms(self._stream, self.population, 3) < 0.5))
         self._offer(agents.copy(), costs)
         for s in self._progress():
             moved = self._hunt(agents, s)
-            sizes = self._sizes(moved)
-            bounds = [self.rho * self.archive.bound(size) + (1 - self.rho) * size / self.width for size in sizes]
-            self._offer(moved, (yield moved[:, : self.width].copy(), np.array(bounds)))
+            self._offer(moved, (yield moved[:, : self.width].copy()))
 
     def _sizes(self, agents: Masks) -> list[int]:
         return [int(np.count_nonzero(agent[: self.width])) for agent in agents]

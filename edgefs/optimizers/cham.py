@@ -67,7 +67,7 @@ class Cham(Optimizer[ChamParams]):
     def _run(self) -> Steps:
         p = self.params
         positions, masks = self._first()
-        costs = yield masks, None
+        costs = yield masks
         positions = self._stored(positions, masks)
         velocities = 0.1 * positions
         for _ in self._progress():
@@ -75,7 +75,7 @@ class Cham(Optimizer[ChamParams]):
             step = (*schedule(self.iteration, self.iterations, p), self._upper, p.ps, p.p1, p.p2, p.c1, p.c2)
             _move(moved, positions, velocities, int(costs.argmin()), step, self._stream)
             tried = self._observe(moved)
-            new_costs = yield tried, costs
+            new_costs = yield tried
             better = (new_costs < costs).nonzero()[0]
             positions[better] = self._stored(moved[better], tried[better])
             masks[better], costs[better] = tried[better], new_costs[better]

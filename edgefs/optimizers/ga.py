@@ -28,12 +28,12 @@ class GA(Optimizer[GaParams]):
     def _run(self) -> Steps:
         mutation = 1 / self.width if self.params.mutation is None else self.params.mutation
         children = self._first_masks()
-        costs = yield children, None
+        costs = yield children
         parents = children[:0], np.empty(0)
         for _ in self._progress():
             parents = fittest(self.population, parents, (children, costs))
             _breed(children, parents[0], self.params.crossover, mutation, self._stream)
-            costs = yield children, parents[1][-1]
+            costs = yield children
 
 
 @kernel()

@@ -22,12 +22,12 @@ class GWO(Optimizer[Params]):
 
     def _run(self) -> Steps:
         positions = self._first_positions()
-        costs = yield positions > 0.5, None
+        costs = yield positions > 0.5
         leaders = positions[:0], np.empty(0)
         for s in self._progress():
             leaders = fittest(_LEADERS, leaders, (positions, costs))
             _encircle(positions, leaders[0], 2 - 2 * s, self._stream)
-            costs = yield positions > 0.5, leaders[1][-1]
+            costs = yield positions > 0.5
 
 
 @kernel()

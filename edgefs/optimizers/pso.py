@@ -27,12 +27,12 @@ class PSO(Optimizer[PsoParams]):
 
     def _run(self) -> Steps:
         masks = self._first_masks()
-        own_costs = yield masks, None
+        own_costs = yield masks
         own_best, velocities = masks.copy(), np.zeros(masks.shape)
         for s in self._progress():
             step = (0.9 - 0.5 * s, self.params.c1, self.params.c2, self.params.vmax)
             _fly(masks, velocities, own_best, self.best_mask, step, self._stream)
-            costs = yield masks, own_costs
+            costs = yield masks
             better = costs < own_costs
             own_best[better], own_costs[better] = masks[better], costs[better]
 

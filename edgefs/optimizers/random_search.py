@@ -26,10 +26,10 @@ class RandomSearch(Optimizer[RandomParams]):
     def _run(self) -> Steps:
         masks = np.empty((self.population, self.width), np.bool_)
         _draw(masks, self.params.sized, self._stream)
-        yield self._started(masks), None
+        yield self._started(masks)
         for _ in self._progress():
             _draw(masks, self.params.sized, self._stream)
-            yield masks, self.best_cost
+            yield masks
 
 
 @kernel()

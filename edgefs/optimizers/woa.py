@@ -19,11 +19,11 @@ class WOA(Optimizer[Params]):
 
     def _run(self) -> Steps:
         positions = self._first_positions()
-        costs = yield positions > 0.5, None
+        costs = yield positions > 0.5
         best, lowest = positions[costs.argmin()].copy(), self.best_cost
         for s in self._progress():
             _swim(positions, best, 2 - 2 * s, self._stream)
-            costs = yield positions > 0.5, lowest
+            costs = yield positions > 0.5
             if self.best_cost < lowest:
                 best, lowest = positions[costs.argmin()].copy(), self.best_cost
 

@@ -25,13 +25,10 @@ def planted(width, relevant, rho=0.9):
     return fitness
 
 
-def run(optimizer, cost, cut_off=False):
-    """Every mask that was asked for. With `cut_off`, costs at or above their bounds are withheld."""
+def run(optimizer, cost):
+    """Every mask that was asked for."""
     asked = []
     while not optimizer.done:
         asked.append(optimizer.ask())
-        costs = cost(asked[-1])
-        if cut_off and optimizer.bounds is not None:
-            costs = np.where(costs >= optimizer.bounds, np.inf, costs)
-        optimizer.tell(costs)
+        optimizer.tell(cost(asked[-1]))
     return np.concatenate(asked)

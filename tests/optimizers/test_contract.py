@@ -21,13 +21,6 @@ def test_run_spends_the_published_budget(name):
 
 
 @every_variant
-def test_costs_at_or_above_their_bounds_do_not_change_the_run(name, params):
-    whole, cut = (OPTIMIZERS[name](40, params=params) for _ in range(2))
-    assert np.array_equal(run(whole, FITNESS), run(cut, FITNESS, cut_off=True))
-    assert np.array_equal(whole.result, cut.result)
-
-
-@every_variant
 def test_starting_masks_are_scored_first_and_lead_the_search(name, params):
     start = np.array([np.arange(200) < 19, np.arange(200) % 7 == 0])
     optimizer = OPTIMIZERS[name](200, params=params, start=start, iterations=3)
@@ -118,11 +111,10 @@ def test_parameter_without_a_value_is_refused():
         parse_params(["anchor"])
 
 
-@pytest.mark.parametrize("cut_off", [False, True])
-def test_bmoco_moves_the_same_at_any_rho(cut_off):
+def test_bmoco_moves_the_same_at_any_rho():
     def asked(rho):
         fitness = planted(40, 8, rho)
         optimizer = OPTIMIZERS["bmoco"](40, params={"rho": rho})
-        return run(optimizer, lambda masks: fitness(masks).round(14), cut_off)
+        return run(optimizer, lambda masks: fitness(masks).round(14))
 
     assert np.array_equal(asked(1), asked(0.9))
