@@ -4,11 +4,13 @@ gas_drift has 16 sensors of 8 features; the folds are whole batches, and the las
 middle ones, are held out. room_occupancy has 7 nodes; its rows are cut into 24 blocks of time, every fourth block is
 held out in turn, and the folds are whole blocks. Both selectors get the same training rows and folds,
 one thread, and 5-NN. mlxtend takes whole sensors by balanced accuracy. The score is the balanced accuracy of
-scikit-learn's 5-NN on the held-out rows, with each selector's columns for that budget, averaged over the holdouts.
+scikit-learn's 5-NN on the held-out rows, with each selector's columns for that budget, averaged over the holdouts
+and, for edgefs, over six seeds.
 """
 
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,9 +41,10 @@ def room_occupancy():
     return X, table["Room_Occupancy_Count"], block, X.columns.str[:2], [block % 4 == turn for turn in range(4)]
 
 
-def ours(X, y, folds, sensor_of):
+def ours(X, y, folds, sensor_of, seed):
     count = sensor_of.max() + 1
-    front = search(X, y, folds, SearchOptions(), Sensors(sensor_of, np.ones(count), max_sensors=count)).sensor_front
+    sensors = Sensors(sensor_of, np.ones(count), max_sensors=count)
+    front = search(X, y, folds, SearchOptions(seed=seed), sensors).sensor_front
     return [[point for point in front if point.cost <= budget][-1].columns for budget in range(1, count + 1)]
 
 
@@ -75,9 +78,9 @@ def main():
     warnings.simplefilter("ignore")  # A held-out block may lack a class.
     warm()
     for load in gas_drift, room_occupancy:
-        (accuracy, size, seconds), (peer_accuracy, peer_size, peer_seconds) = (
-            measure(load, s) for s in (ours, mlxtend)
-        )
+        runs = [measure(load, partial(ours, seed=seed)) for seed in range(6)]
+        accuracy, size, seconds = (np.mean(figures, axis=0) for figures in zip(*runs, strict=True))
+        peer_accuracy, peer_size, peer_seconds = measure(load, mlxtend)
         rows = list(zip(range(1, len(size) + 1), accuracy, size, peer_accuracy, peer_size, strict=True))
         rows.append(("mean", accuracy.mean(), size.mean(), peer_accuracy.mean(), peer_size.mean()))
         title = f"{load.__name__}: {seconds:.2f} CPU s against {peer_seconds:.2f}, {peer_seconds / seconds:.1f}x"
