@@ -19,8 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> None:
     from edgefs.demo.site import temporary_site
     from edgefs.demo.tour import tour
+    from edgefs.training.folder import check_writable
 
     if args.out:
+        check_writable(args.out)
         args.out.mkdir(parents=True, exist_ok=True)
     with temporary_site() as site:
         outcome = tour(site, args.out, partial(print, file=sys.stderr if args.json else sys.stdout, flush=True))

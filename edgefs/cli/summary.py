@@ -57,9 +57,11 @@ def _sensors(result: Result) -> None:
         ("Keep", "cost", "chosen", "could be replaced by"),
         [
             (s.name, f"{s.cost:g}", f"{s.chosen * runs:.0f} of {runs} runs", listing(s.stand_ins, 4) or "-")
-            for s in kept
+            for s in kept[:_LISTED]
         ],
     )
+    if len(kept) > _LISTED:
+        print(f"and {len(kept) - _LISTED} more")
     print()
     _paragraph("Features", listing(result.features, _LISTED))
     _paragraph("Drop", listing(dropped, _LISTED) or "nothing")

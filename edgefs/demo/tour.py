@@ -13,7 +13,7 @@ from edgefs.demo.site import Site
 from edgefs.errors import listing
 from edgefs.mqtt import Client
 from edgefs.protocol.topics import Topic
-from edgefs.result import MODEL_FILE, REPORT_FILE, RESULT_FILE, Result
+from edgefs.result import MODEL_FILE, REPORT_FILE, Result
 from edgefs.store import Store
 from edgefs.units import HOUR, SECOND, describe_size, format_time, now_us, parse_duration, parse_time
 
@@ -57,8 +57,7 @@ def tour(site: Site, out: Path | None, say: Say) -> Outcome:
         _deploy(site, folder, say)
         predictions, correct = _predict(site, client, list(machine.rows(now, LIVE_S)), result, say)
     out = out or Path(tempfile.mkdtemp(prefix="edgefs-demo-"))
-    for name in (RESULT_FILE, REPORT_FILE, MODEL_FILE):
-        shutil.copy(folder / name, out)
+    shutil.copytree(folder, out, dirs_exist_ok=True)
     say(f"\nReport:     {(out / REPORT_FILE).resolve().as_uri()}")
     say("Your data:  edgefs select --input FILE.csv --label COLUMN --out model")
     kept = (result.verdict, result.sensors, result.features, result.holdout.balanced_accuracy)

@@ -1,5 +1,6 @@
 """A model's folder: model.onnx, result.json, report.html, and the other points of the front."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,9 +14,11 @@ _FRONT = "front"
 
 
 def check_writable(folder: Path) -> None:
-    """Refuse, before any search, a place that is no folder or holds files of these names that are not ours."""
+    """Refuse, before any search, a place that is no writable folder or holds files of these names that are not ours."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; --out takes a folder.")
+    if not os.access(place := next(path for path in (folder, *folder.resolve().parents) if path.exists()), os.W_OK):
+        raise InputError(f"You may not write in {place}; name another --out.")
     foreign = [name for name in (MODEL_FILE, REPORT_FILE, RESULT_FILE) if (folder / name).exists()]
     try:
         if foreign:

@@ -23,6 +23,9 @@ from edgefs.units import SECOND, parse_duration
 
 Columns = tuple[int, ...]
 
+# Covariances take memory with the square of the features. Beyond this, only their diagonals are fitted.
+_MAX_QDA_FEATURES = 300
+
 
 @dataclass(frozen=True)
 class Run:
@@ -98,7 +101,8 @@ class Learner:
 
     def fit_everything(self, run: Run) -> Fitted:
         """The same kind of model on every candidate feature, for comparison."""
-        return export.fit(run.kind, self.examples.X[run.rows], self.examples.layout.y[run.rows], self.options.seed)
+        kind = "bayes" if run.kind == "qda" and self.examples.X.shape[1] > _MAX_QDA_FEATURES else run.kind
+        return export.fit(kind, self.examples.X[run.rows], self.examples.layout.y[run.rows], self.options.seed)
 
     def _part(self, rows: Indices, columns: Columns) -> tuple[np.ndarray, Indices]:
         return self.examples.part(rows, columns), self.examples.layout.y[rows]

@@ -25,9 +25,9 @@ def find_stand_ins(examples: Examples, wiring: Wiring, run: Run) -> dict[str, li
     sensor_of = np.array([wiring.sensor_of[feature.channel] for feature in examples.recipe.features])
     chosen = np.isin(np.arange(len(sensor_of)), run.columns)
     kept = list(dict.fromkeys(sensor_of[chosen].tolist()))
-    dropped = {
-        name: np.flatnonzero(sensor_of == name) for name in dict.fromkeys(sensor_of.tolist()) if name not in kept
-    }
+    dropped: dict[str, list[int]] = {}
+    for column in np.flatnonzero(~np.isin(sensor_of, kept)).tolist():
+        dropped.setdefault(sensor_of.item(column), []).append(column)
     if not dropped or not problem.folds:
         return {}
     scorer = make_scorer(problem)
@@ -35,11 +35,12 @@ def find_stand_ins(examples: Examples, wiring: Wiring, run: Run) -> dict[str, li
     for name in kept:
         without = chosen & (sensor_of != name)
         likeness = np.abs(problem.standardized[chosen & ~without] @ problem.standardized.T) / len(problem.y)
-        alike = {other: likeness[:, columns].max(axis=1).mean() for other, columns in dropped.items()}
+        nearby = dict.fromkeys(sensor_of[likeness.max(axis=0) >= _LEAST_LIKENESS].tolist())
+        alike = {other: likeness[:, dropped[other]].max(axis=1).mean() for other in nearby if other in dropped}
         others = sorted((other for other in alike if alike[other] >= _LEAST_LIKENESS), key=alike.__getitem__)[-_TRIED:]
         masks = np.array([chosen, without if without.any() else chosen, *[without] * len(others)])
         for mask, other in zip(masks[2:], others, strict=True):
-            mask[dropped[other][likeness[:, dropped[other]].argmax(axis=1)]] = True
+            mask[np.take(dropped[other], likeness[:, dropped[other]].argmax(axis=1))] = True
         with_it, without_it, *losses = scorer(masks)
         if not without.any():
             without_it = _guessing_loss(problem.classes)

@@ -112,6 +112,9 @@ class Trial:
         reasons = verdict.objections(examples.layout, examples.classes, holdout, lately)
         proof: Verdict = "unproven" if reasons else "proven"
         onnx_bytes = self._onnx(self.shipped, columns, proof)
+        notes = verdict.cautions(examples.layout, holdout, examples.unlearned)
+        if self.rotates and self.learner.stopped == "interrupt":
+            notes.append("The held-out runs were cut shorter than this model's search, so the score may be too low.")
         choice = Choice(
             features=list(recipe.names),
             channels=list(recipe.channels),
@@ -120,7 +123,7 @@ class Trial:
             holdout=holdout,
             verdict=proof,
             reasons=reasons,
-            notes=verdict.cautions(examples.layout, holdout, examples.unlearned),
+            notes=notes,
             model=self.shipped.kind,
             model_bytes=len(onnx_bytes),
         )
