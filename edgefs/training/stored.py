@@ -33,7 +33,8 @@ def from_store(options: SelectOptions, settings: Settings) -> Dataset:
             "add --until latest, or check the daemon with `edgefs status`."
         )
     by_hand = store.label_names()
-    label = options.label or _only_label(by_hand, recording)
+    roles = _roles(channels)
+    label = options.label or _only_label(by_hand, {name: recording[name] for name in recording if name not in roles})
     names = [channel.name for channel in channels]
     if label in by_hand:
         recording[label] = store.hand_labels(*window_us, label)
@@ -49,7 +50,7 @@ def from_store(options: SelectOptions, settings: Settings) -> Dataset:
         label,
         group=group,
         window_us=window_us,
-        excluded=dict.fromkeys(silent, "no readings in the window") | _roles(channels),
+        excluded=dict.fromkeys(silent, "no readings in the window") | roles,
         holds={channel.name: channel.hint.max_age_us for channel in channels if channel.hint.max_age_us},
         advice=_advice(label, channels, window_us),
     )
