@@ -81,7 +81,7 @@ def test_a_hapt_model_for_16_kb_of_flash_and_4_kb_of_ram_is_nearly_as_good(data,
     written = json.loads(cli("firmware", tmp_path / "small", "--out", tmp_path / "tree", "--minimal", "--json").out)
     source = tmp_path / "tree" / "src"
     flash_bytes, _ = linked_size(tmp_path / "a.elf", [*EVERY_CALL, "edgefs_blob"], source=source)
-    record_property("measured", (np.round(scores, 3), flash_bytes, written))
+    record_property("measured", repr((np.round(scores, 3), flash_bytes, written)))
     assert flash_bytes <= written["flash_bytes"] <= 16384
     assert written["ram_bytes"] <= 4096
     assert scores[1] >= scores[0] - 0.02

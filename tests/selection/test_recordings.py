@@ -63,7 +63,7 @@ def test_activities_learned_over_mqtt_are_recognised_by_an_agent_on_other_people
 
         wait_for(has_all, 300)
     score = score_against(unseen, "activity", pd.DataFrame(heard), "2560ms")
-    record_property("measured", (len(result["features"]), score))
+    record_property("measured", repr((len(result["features"]), score)))
     assert score >= 0.88
 
 
@@ -74,7 +74,7 @@ def test_occupancy_learned_in_one_week_is_recognised_in_the_next(data, cli, tmp_
     assert (result["verdict"], "Light" in result["channels"]) == ("proven", True)
     later = folder / "datatest2.txt.gz"
     score = score_against(pd.read_csv(later), "Occupancy", predicted(cli, tmp_path / "model", later), "61s")
-    record_property("measured", score)
+    record_property("measured", repr(score))
     assert score >= 0.97
 
 
@@ -104,6 +104,6 @@ def test_the_claimed_score_holds_on_people_kept_out_of_the_run(hapt, select, cli
         result = select(hapt.drop(unseen.index), "--group", "subject", label="activity", model="auto")
         real = score_against(unseen, "activity", predicted(cli, tmp_path / "model", saved(unseen)), result["frame"])
         pairs.append((result["holdout"]["balanced_accuracy"], real))
-    record_property("measured", pairs)
+    record_property("measured", repr(pairs))
     claimed, delivered = np.mean(pairs, axis=0)
     assert abs(claimed - delivered) <= 0.05
