@@ -120,7 +120,7 @@ def test_public_recordings_get_the_same_label_from_every_kind(data, host, emulat
         _, onnx_bytes = task.model(kind, columns)
         for place, command in (("host", host), ("Cortex-M4", emulated)):
             agreement, frames, worst_margin = compare_labels(onnx_bytes, task.recording, command)
-            record_property(f"{kind} on {place}", (agreement, frames, worst_margin))
+            record_property(f"{kind} on {place}", repr((agreement, frames, worst_margin)))
             assert agreement >= 0.999
             # One vote of a forest or of five neighbours can fall either way.
             assert worst_margin <= {"knn": 0.25, "forest": 0.04}.get(kind, 0.001)
