@@ -111,7 +111,7 @@ def test_another_encoding_is_named_in_the_refusal_and_read_when_given(tmp_path):
         (CLEAN.replace("21.75", "21,75"), "line 3: 5 fields under 4"),
         (CLEAN.replace("idle", '"idle'), "line 2: a quote is never closed"),
         (CLEAN.replace("flow", "temp"), "2 columns named 'temp'"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged or incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or incomplete gzip"),
         (b"PK\x03\x04\x14\x00", "workbook"),
         (b"PAR1 and nothing else", "damaged Parquet"),
     ],
